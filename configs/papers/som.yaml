@@ -1,0 +1,75 @@
+title: Reproducing SOM detection domains (DA_SOM)
+paper: som
+seeds: 10
+
+datasets:
+  fleet: {source: simulated, vms: 100, steps: 2016}  # a week of five-minute steps
+
+models:
+  # The paper's set-up: one domain, min-max scaling, each sample used once.
+  da-som: &paper-som {model: domain-som, domains: 1, scaling: min-max, single_pass: true}
+  da-som-busy: {<<: *paper-som, neurons: busy}
+  k-nn: {k: 5, scaling: min-max}
+  k-means-8: {model: k-means, centres: 8, scaling: min-max}
+  k-means-169: {model: k-means, centres: 169, scaling: min-max}
+  # The library's defaults.
+  som-global: {model: domain-som, domains: 1}
+  som-per-domain: {model: domain-som, domains: auto}
+  som-per-vm: {model: domain-som, domains: per-vm}
+  som-min-max: {model: domain-som, domains: per-vm, scaling: min-max}
+  k-nn-z: {model: k-nn}
+  k-means-z: {model: k-means, centres: 169}
+
+experiments:
+  # Tables 1-3 on the three main faults; Tables 4-6 on the disk hog, without a disk metric.
+  map-size: &paper-protocol
+    protocol: som/injected-faults
+    options: {training_samples: 1000}
+    datasets: [fleet, bitbrains]
+    models: [da-som]
+    sweep: &sizes {size: [8, 13, 18, 20, 24]}
+  neighbourhood:
+    <<: *paper-protocol
+    sweep: &radii {neighbourhood: [0.1, 0.2, 0.3, 0.4, 0.5]}
+  learning-rate:
+    <<: *paper-protocol
+    sweep: &rates {learning_rate: [0.2, 0.4, 0.6, 0.8, 1.0]}
+
+  # Tables 4-6 again, with a disk metric.
+  map-size-disk: &with-disk
+    <<: *paper-protocol
+    options: {training_samples: 1000, metrics: [cpu, memory, network, disk]}
+    sweep: *sizes
+  neighbourhood-disk: {<<: *with-disk, sweep: *radii}
+  learning-rate-disk: {<<: *with-disk, sweep: *rates}
+
+  # Fig 3.
+  baselines:
+    <<: *paper-protocol
+    models: [da-som, k-nn, k-means-8, k-means-169, isolation-forest, robust-z, random]
+    sweep: {}
+  contamination:
+    <<: *paper-protocol
+    models: [da-som, da-som-busy]
+    sweep: {contamination: [0, 0.01, 0.02, 0.05]}
+  cost:
+    protocol: som/cost
+    datasets: [fleet]
+    models: [da-som, k-nn, k-means-8, k-means-169]
+    sweep: {training_samples: [1000, 3000, 10000, 30000, 100000]}
+    seeds: 5
+
+  # Not in the paper: are domains worth having, and does the method find real incidents?
+  domains:
+    protocol: som/injected-faults
+    datasets: [fleet, bitbrains]
+    models: [som-global, som-per-domain, som-per-vm, robust-z, random]
+  real-domains:
+    options: {per_vm: false}
+    datasets: [smd, asd]
+    models: [som-global, som-per-domain, som-per-vm, robust-z, random]
+    seeds: 5
+  real-baselines:
+    datasets: [smd, asd]
+    models: [som-per-vm, som-min-max, k-nn-z, k-means-z, isolation-forest, robust-z, random]
+    seeds: 3

@@ -1,0 +1,47 @@
+"""Anomaly detection and load forecasting for cloud and VM telemetry."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from cloudvigil.core.classifier import Classifier as Classifier
+    from cloudvigil.core.detector import Detector as Detector
+    from cloudvigil.core.errors import CloudvigilError as CloudvigilError
+    from cloudvigil.core.errors import DataWarning as DataWarning
+    from cloudvigil.core.model import load as load
+    from cloudvigil.core.registry import create as create
+    from cloudvigil.core.registry import model_names as model_names
+    from cloudvigil.core.registry import register as register
+    from cloudvigil.core.stream import Stream as Stream
+    from cloudvigil.core.telemetry import Telemetry as Telemetry
+    from cloudvigil.data.reader import read as read
+    from cloudvigil.data.simulator import simulate as simulate
+
+# Resolved on first use, so that `import cloudvigil` and `--help` load no numerical library.
+_HOMES = {
+    "Classifier": "core.classifier",
+    "CloudvigilError": "core.errors",
+    "DataWarning": "core.errors",
+    "Detector": "core.detector",
+    "Stream": "core.stream",
+    "Telemetry": "core.telemetry",
+    "create": "core.registry",
+    "load": "core.model",
+    "model_names": "core.registry",
+    "read": "data.reader",
+    "register": "core.registry",
+    "simulate": "data.simulator",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'cloudvigil' has no attribute {name!r}")
+    return getattr(import_module(f"cloudvigil.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

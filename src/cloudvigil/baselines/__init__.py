@@ -1,0 +1,1 @@
+"""What the methods are compared with. `cloudvigil.create` builds each by name."""

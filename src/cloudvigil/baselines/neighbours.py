@@ -1,0 +1,63 @@
+"""Distance to the training data (k-NN) or to a summary of it (k-means)."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from pydantic import Field
+from sklearn.cluster import KMeans
+from sklearn.neighbors import NearestNeighbors
+
+from cloudvigil.baselines.pooled import PooledDetector
+from cloudvigil.core.arrays import Floats
+from cloudvigil.core.registry import register
+from cloudvigil.core.storage import storable
+
+
+@storable("reference-points")
+@dataclass(frozen=True, eq=False)
+class ReferencePoints:
+    """Points to measure against. The search index is rebuilt on first use, never saved."""
+
+    points: Floats
+
+    def distance(self, samples: Floats, k: int = 1) -> Floats:
+        """From each sample to its k-th nearest point."""
+        return self._index.kneighbors(samples, min(k, len(self.points)))[0][:, -1]
+
+    @cached_property
+    def _index(self) -> NearestNeighbors:
+        return NearestNeighbors().fit(self.points)
+
+
+@register("k-nn")
+class KNearest(PooledDetector):
+    """The distance to the k-th nearest training sample."""
+
+    k: int = Field(default=5, ge=1)
+
+    _samples_seen: ReferencePoints
+
+    def _learn(self, scaled: Floats) -> None:
+        self._samples_seen = ReferencePoints(scaled)
+
+    def _novelty(self, scaled: Floats) -> Floats:
+        return self._samples_seen.distance(scaled, self.k)
+
+
+@register("k-means")
+class KMeansDistance(PooledDetector):
+    """The distance to the nearest k-means centre: the SOM paper's "k-M"."""
+
+    centres: int = Field(default=8, ge=1)
+
+    _centres: ReferencePoints
+
+    def _learn(self, scaled: Floats) -> None:
+        # Identical samples project to one number; k-means cannot place more centres than that.
+        distinct = len(np.unique(scaled @ np.random.default_rng(0).random(scaled.shape[1])))
+        clustering = KMeans(min(self.centres, distinct), random_state=self.seed).fit(scaled)
+        self._centres = ReferencePoints(clustering.cluster_centers_)
+
+    def _novelty(self, scaled: Floats) -> Floats:
+        return self._centres.distance(scaled)

@@ -1,0 +1,78 @@
+"""scikit-learn's trees as plain arrays, so that a forest can be saved without pickle."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numba import njit
+
+from cloudvigil.core.arrays import Floats, Ints
+from cloudvigil.core.errors import InputError
+from cloudvigil.core.storage import storable
+
+
+@storable("forest")
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """The nodes of all trees, one tree after another. A leaf has a negative `feature`."""
+
+    roots: Ints
+    feature: Ints
+    threshold: Floats
+    children: Ints
+    output: Floats
+    """Nodes by outputs."""
+
+    def __post_init__(self) -> None:
+        # The compiled walk checks no bounds, and these arrays may have come from a file.
+        nodes, inner = len(self.feature), np.flatnonzero(self.feature >= 0)
+        sized = len(self.threshold) == len(self.children) == len(self.output) == nodes
+        forward = sized and (self.children[inner] > inner[:, None]).all()
+        if (
+            not forward
+            or self.children.max() >= nodes
+            or not np.isin(self.roots, range(nodes)).all()
+        ):
+            raise InputError("a saved forest is damaged")
+
+    @classmethod
+    def from_sklearn(cls, trees: Sequence[Any], outputs: Sequence[Floats]) -> Self:
+        """From each estimator's `tree_`, and what each of its nodes predicts."""
+        roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
+        children = [
+            np.column_stack([tree.children_left, tree.children_right]) + root
+            for tree, root in zip(trees, roots, strict=True)
+        ]
+        return cls(
+            roots,
+            np.concatenate([tree.feature for tree in trees]),
+            np.concatenate([tree.threshold for tree in trees]),
+            np.concatenate(children),
+            np.concatenate(outputs),
+        )
+
+    def mean_output(self, samples: Floats) -> Floats:
+        """Samples by outputs, averaged over the trees."""
+        if self.feature.max() >= samples.shape[1]:
+            raise InputError("the forest was grown on more features than it is given")
+        # scikit-learn splits single-precision values.
+        limit = np.finfo(np.float32).max
+        single = np.ascontiguousarray(np.clip(samples, -limit, limit), dtype=np.float32)
+        total = _walk(single, self.roots, self.feature, self.threshold, self.children, self.output)
+        return total / len(self.roots)
+
+
+@njit(cache=True)
+def _walk(
+    samples: Floats, roots: Ints, feature: Ints, threshold: Floats, children: Ints, output: Floats
+) -> Floats:
+    total = np.zeros((len(samples), output.shape[1]))
+    for root in roots:
+        for row in range(len(samples)):
+            node = root
+            while feature[node] >= 0:
+                node = children[node, int(samples[row, feature[node]] > threshold[node])]
+            for k in range(output.shape[1]):
+                total[row, k] += output[node, k]
+    return total

@@ -1,0 +1,46 @@
+"""`data list`, `data fetch` and `data inspect`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cloudvigil.cli.options import DataDir
+
+app = typer.Typer(no_args_is_help=True, help="List, fetch and inspect data.")
+
+
+@app.command("list")
+def list_sets(data_dir: DataDir = None) -> None:
+    """Show the public data sets, and how to get the missing ones."""
+    from cloudvigil.data.catalogue import DATASETS, data_directory
+
+    typer.echo(f"Data directory: {data_directory(data_dir)}")
+    for name, dataset in DATASETS.items():
+        state = (
+            "present" if dataset.present(data_dir) else f"missing; {dataset.how_to_get(data_dir)}"
+        )
+        typer.echo(
+            f"\n{name}: {dataset.title}\n  {dataset.makers}. Terms: {dataset.terms}\n  {state}"
+        )
+
+
+@app.command()
+def fetch(
+    name: Annotated[str, typer.Argument(help="A name from `data list`.")], data_dir: DataDir = None
+) -> None:
+    """Download a data set from its makers and verify its checksums."""
+    from cloudvigil.data.catalogue import dataset_named
+    from cloudvigil.data.fetch import fetch
+
+    dataset = dataset_named(name)
+    typer.echo(f"{name} is in {fetch(dataset, data_dir)}. Please credit {dataset.makers}.")
+
+
+@app.command()
+def inspect(file: Annotated[Path, typer.Argument(help="A telemetry file.")]) -> None:
+    """Show what is read from a file."""
+    from cloudvigil.data.overview import overview
+    from cloudvigil.data.reader import read
+
+    typer.echo(overview(read(file)))

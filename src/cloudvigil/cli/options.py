@@ -1,0 +1,23 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+DataDir = Annotated[
+    Path | None,
+    typer.Option(
+        help="Where public data sets are. Default: $CLOUDVIGIL_DATA or ~/.cache/cloudvigil."
+    ),
+]
+Jobs = Annotated[
+    int | None, typer.Option(min=1, max=1024, help="Worker processes. Default: one per core.")
+]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; nest keys with dots."),
+]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace what another run left in --out.")
+]

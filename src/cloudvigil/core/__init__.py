@@ -1,0 +1,1 @@
+"""Telemetry, result types, the estimator contract, the registry and saving."""

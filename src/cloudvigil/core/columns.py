@@ -1,0 +1,213 @@
+"""From a DataFrame or an array to Telemetry: which column is the VM, the time, a feature."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from cloudvigil.core.arrays import Array, Floats, Ints
+from cloudvigil.core.errors import InputError, listed, suggest
+from cloudvigil.core.telemetry import Telemetry, offsets_of
+from cloudvigil.core.times import parse_times
+
+Data: TypeAlias = Telemetry | pd.DataFrame | Array
+
+DEFAULT_ENTITY = "vm"
+MISSING_MARKS = ("", "-", "null", "NULL", "None", "NaN", "nan", "NA", "N/A", "n/a", "#N/A")
+
+# Compared without case, spaces or punctuation. The first of each is the long form's own name.
+ENTITY_NAMES = ("entity", "vm", "vmid", "vmname", "host", "hostname", "instance", "machine")
+TIME_NAMES = ("time", "timestamp", "datetime", "date", "ts")
+_NEVER_FEATURES = re.compile(
+    r"labels?|type|attack|class|target|(is)?anomaly|fault|episode|severity|split|causes|role"
+    r"|id|pid|flowid|(src|dst|source|destination)?(ip|addr|address|ipaddress)|srcport|unnamed\d+"
+)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Roles that the names do not settle. Once `metrics` is given, nothing else is a feature."""
+
+    entity: str | None = None
+    time: str | None = None
+    metrics: Sequence[str] | None = None
+    categories: Sequence[str] = ()
+    annotations: Sequence[str] = ()
+    repeats: Literal["refuse", "merge"] = "refuse"
+    """Rows of one VM at one time: an error, or their mean."""
+
+
+def pack(data: Data, columns: Columns) -> tuple[Telemetry, Ints | None]:
+    """`data` as Telemetry, and the input row behind each packed row (None if they agree)."""
+    if isinstance(data, Telemetry):
+        return data, None
+    if isinstance(data, pd.Series | pd.DataFrame):
+        return _pack_frame(pd.DataFrame(data), columns)
+    try:
+        values = np.asarray(data, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"expected Telemetry, a DataFrame or a 2-D array of numbers, not {type(data).__name__}"
+            "; read a file with cloudvigil.read"
+        ) from None
+    if values.ndim != 2:
+        raise InputError(f"expected an array of rows by metrics, not one of shape {values.shape}")
+    rows, width = values.shape
+    metrics = tuple(map(str, range(width)))
+    entities, offsets = ((DEFAULT_ENTITY,), [0, rows]) if rows else ((), [0])
+    return Telemetry(entities, np.array(offsets), np.arange(rows), metrics, _finite(values)), None
+
+
+def plain_name(name: str) -> str:
+    """A column name without case, spaces or punctuation."""
+    return re.sub(r"[\W_]", "", name).casefold()
+
+
+def find_column(names: Sequence[str], usual: Sequence[str], option: str) -> str | None:
+    """The one column that has a usual name for the VM or the time, if any."""
+    found = [name for name in names if plain_name(name) in usual]
+    found = [name for name in found if plain_name(name) == usual[0]] or found
+    if len(found) > 1:
+        raise InputError(f"each of {listed(found)} could be the {option}; choose with {option}=")
+    return found[0] if found else None
+
+
+def _pack_frame(frame: pd.DataFrame, columns: Columns) -> tuple[Telemetry, Ints | None]:
+    frame = _with_plain_columns(frame)
+    names = list(frame.columns)
+    chosen = [*(columns.metrics or ()), *columns.categories, *columns.annotations]
+    for name in filter(None, [columns.entity, columns.time, *chosen]):
+        if name not in names:
+            raise InputError(f"the data have no column {name!r}; {suggest(name, names)}")
+    free = [name for name in names if name not in chosen]
+    entity = columns.entity or find_column(free, ENTITY_NAMES, "entity")
+    time = columns.time or find_column(free, TIME_NAMES, "time")
+    others = [name for name in names if name not in (entity, time)]
+    metrics, categories = _features(frame[others], columns)
+
+    codes, entities = _entity_codes(frame, entity)
+    stamps = parse_times(frame[time]) if time else _row_numbers(codes)
+    values = _finite(pd.DataFrame(metrics, index=frame.index).to_numpy(np.float64, na_value=np.nan))
+    order = _packing_order(codes, stamps)
+    if order is not None:
+        codes, stamps, values = codes[order], stamps[order], values[order]
+
+    repeated = np.append(False, (codes[1:] == codes[:-1]) & (stamps[1:] == stamps[:-1]))
+    if repeated.any():
+        if columns.repeats == "refuse":
+            row = repeated.argmax()
+            when = frame[time].iloc[row if order is None else order[row]]
+            raise InputError(
+                f"VM {entities[codes[row]]!r} has several rows at {when}; name the column that "
+                "tells them apart with entity=, or average them with repeats='merge'"
+            )
+        values = pd.DataFrame(values).groupby(np.cumsum(~repeated)).mean().to_numpy()
+        order = np.flatnonzero(~repeated) if order is None else order[~repeated]
+        codes, stamps = codes[~repeated], stamps[~repeated]
+
+    rows = slice(None) if order is None else order
+    annotations = [name for name in others if name not in metrics and name not in categories]
+    packed = Telemetry(
+        entities,
+        offsets_of(np.bincount(codes, minlength=len(entities))),
+        stamps,
+        tuple(metrics),
+        np.ascontiguousarray(values),
+        {name: _as_text(frame[name])[rows] for name in categories},
+        {name: np.asarray(frame[name])[rows] for name in annotations},
+    )
+    return packed, order
+
+
+def _with_plain_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    """Text column names, with an index of dates or VMs moved in among them."""
+    if isinstance(frame.index, pd.DatetimeIndex) and "time" not in frame:
+        frame = frame.rename_axis("time")
+    keys = [
+        name
+        for name in frame.index.names
+        if plain_name(str(name)) in ENTITY_NAMES + TIME_NAMES and name not in frame
+    ]
+    frame = frame.reset_index(keys) if keys else frame
+    names = pd.Index([str(name).strip() for name in frame.columns])
+    if names.has_duplicates:
+        raise InputError(f"column {names[names.duplicated()][0]!r} appears twice")
+    return frame.set_axis(names, axis=1).reset_index(drop=True)
+
+
+def _features(frame: pd.DataFrame, columns: Columns) -> tuple[dict[str, pd.Series], list[str]]:
+    """The numeric features, parsed, and the names of the text ones."""
+    categories = list(columns.categories)
+    if columns.metrics is not None:
+        return {name: _as_numbers(frame[name]) for name in columns.metrics}, categories
+    metrics = {}
+    for name in frame.columns:
+        plain = plain_name(name)
+        if name in (*categories, *columns.annotations) or _NEVER_FEATURES.fullmatch(plain):
+            continue
+        if plain in ENTITY_NAMES + TIME_NAMES or frame[name].dtype.kind in "Mm":
+            continue
+        if _holds_numbers(frame[name]):
+            metrics[name] = _as_numbers(frame[name])
+        else:
+            categories.append(name)
+    return metrics, categories
+
+
+def _holds_numbers(column: pd.Series) -> bool:
+    if pd.api.types.is_numeric_dtype(column):
+        return True
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return False
+    given = column.dropna().head(1000).astype(str)
+    given = given[~given.isin(MISSING_MARKS)]
+    return bool(given.empty or given.str.fullmatch(r"\s*[-+]?[\d.,]+\s*[\w%/+-]*\s*").mean() > 0.5)
+
+
+def _as_numbers(column: pd.Series) -> pd.Series:
+    if pd.api.types.is_numeric_dtype(column):
+        return column
+    numbers = pd.to_numeric(column, errors="coerce")
+    unread = numbers.isna() & column.notna() & ~column.isin(MISSING_MARKS)
+    if unread.any():
+        row = int(unread.to_numpy().argmax())
+        raise InputError(
+            f"column {column.name!r}, data row {row + 1}: {column.iloc[row]!r} is not a number; "
+            "if the column is text, list it in categories="
+        )
+    return numbers
+
+
+def _as_text(column: pd.Series) -> Array:
+    """Text, with "" for missing. A whole number reads the same if a gap made it a float."""
+    codes, kinds = pd.factorize(column)
+    names = [f"{kind:.15g}" if isinstance(kind, float) else str(kind) for kind in kinds]
+    return np.array([*names, ""], dtype=object)[codes]
+
+
+def _entity_codes(frame: pd.DataFrame, column: str | None) -> tuple[Ints, tuple[str, ...]]:
+    if column is None:
+        return np.zeros(len(frame), np.int64), (DEFAULT_ENTITY,) if len(frame) else ()
+    codes, found = pd.factorize(frame[column])
+    if (codes < 0).any():
+        raise InputError(f"column {column!r} names no VM in data row {codes.argmin() + 1}")
+    merged, names = pd.factorize(_as_text(pd.Series(found)))
+    return merged[codes].astype(np.int64), tuple(names)
+
+
+def _row_numbers(codes: Ints) -> Ints:
+    return pd.Series(codes).groupby(codes).cumcount().to_numpy(np.int64)
+
+
+def _packing_order(codes: Ints, stamps: Array) -> Ints | None:
+    next_vm = codes[1:] > codes[:-1]
+    later = (codes[1:] == codes[:-1]) & (stamps[1:] >= stamps[:-1])
+    return None if (next_vm | later).all() else np.lexsort((stamps, codes))
+
+
+def _finite(values: Floats) -> Floats:
+    finite = np.isfinite(values)
+    return values if finite.all() else np.where(finite, values, np.nan)

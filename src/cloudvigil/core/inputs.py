@@ -1,0 +1,135 @@
+"""What a fitted model expects of its data, and the batches that its hooks receive."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from cloudvigil.core.arrays import Array, Bools, Floats, Ints
+from cloudvigil.core.columns import Columns, Data, pack
+from cloudvigil.core.errors import InputError, listed
+from cloudvigil.core.gaps import carry_forward, intervals, run_depth, sampling_step
+from cloudvigil.core.storage import storable
+from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.times import describe_step
+
+_MEDIAN_SAMPLE = 255
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Rows as a model sees them: its own metrics in its own order, with nothing missing."""
+
+    data: Telemetry
+    """In a stream, each VM's remembered rows and then its new ones."""
+    raw: Floats
+    """`data.values` before imputation."""
+    depth: Ints
+    """For each row, the unbroken rows before it."""
+    new: Bools
+    """Rows that the model has not been shown before."""
+    ends: Ints
+    """The rows to answer for: new ones that end a full window."""
+    memory: dict[str, Array] = field(default_factory=dict)
+    """The model's stream state, one entry per VM of `data`. Changes to it are kept."""
+
+    @property
+    def values(self) -> Floats:
+        """The readings at `ends`."""
+        values = self.data.values
+        return values if len(self.ends) == len(values) else values[self.ends]
+
+    @property
+    def codes(self) -> Ints:
+        """The VM of each of `ends`, as an index into `data.entities`."""
+        return self.data.codes[self.ends]
+
+    def keep(self, chosen: Bools | Ints) -> Self:
+        """The same rows, answering only for the chosen ones of `ends`."""
+        return replace(self, ends=self.ends[chosen])
+
+
+@storable("inputs")
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """The columns and the sampling step seen in training."""
+
+    metrics: tuple[str, ...]
+    categories: tuple[str, ...]
+    dated: bool
+    step: int
+    """In nanoseconds if `dated`, otherwise in ticks."""
+    entities: tuple[str, ...]
+    medians: Floats
+    """A row per training VM, then one for all others: they stand in for long-missing readings."""
+
+    @classmethod
+    def learn(cls, data: Telemetry) -> Self:
+        """Take the expectations from training data."""
+        step = sampling_step(data) or 1
+        categories = tuple(data.categories)
+        return cls(data.metrics, categories, data.dated, step, data.entities, _medians(data))
+
+    def conform(self, data: Data) -> tuple[Telemetry, Ints | None]:
+        """Pack `data` with exactly the training columns, matched by name."""
+        packed, order = pack(data, Columns(metrics=self.metrics, categories=self.categories))
+        packed = packed.select(metrics=self.metrics)
+        if not len(packed):
+            packed = replace(packed, time=np.empty(0, "datetime64[ns]" if self.dated else np.int64))
+        if packed.dated != self.dated:
+            had, has = ("with", "no") if self.dated else ("without", "such")
+            raise InputError(
+                f"the model was fitted on data {had} dates, but these have {has} dates"
+            )
+        categories = {name: packed[name] for name in self.categories}
+        return replace(packed, categories=categories, annotations={}), order
+
+    def batch(self, data: Telemetry, context: int, new: Bools | None = None) -> Batch:
+        """Impute `data` from its own past and find the rows that end `context` unbroken ones."""
+        depth = run_depth(data, self.step)
+        raw = data.values
+        if np.isnan(raw).any():
+            filled = carry_forward(raw, depth)
+            rows, columns = np.nonzero(np.isnan(filled))
+            known = pd.Index(self.entities).get_indexer(pd.Index(data.entities))
+            filled[rows, columns] = self.medians[known[data.codes[rows]], columns]
+            data = replace(data, values=filled)
+        new = np.ones(len(data), bool) if new is None else new
+        return Batch(data, raw, depth, new, np.flatnonzero(new & (depth >= context - 1)))
+
+    def count_intervals(self, data: Telemetry, new: Bools) -> Ints:
+        """Per VM, the intervals that lead to a new row, and those of them that are one step."""
+        since = intervals(data)
+        counted = new & (since > 0)
+        on_step = counted & (np.abs(since - self.step) <= self.step / 4)
+        return np.stack(
+            [np.add.reduceat(rows, data.offsets[:-1]) for rows in (counted, on_step)], 1
+        )
+
+    def refuse_other_steps(self, data: Telemetry, counts: Ints) -> None:
+        """Refuse VMs that `count_intervals` shows to be sampled at another step."""
+        total, on_step = counts.T
+        wrong = np.flatnonzero((total >= 5) & (on_step < 0.05 * total))
+        # Plain row numbers have no step to get wrong.
+        if len(wrong) and (self.dated or self.step > 1):
+            name = data.entities[wrong[0]]
+            found = describe_step(sampling_step(data.select([name])), self.dated)
+            raise InputError(
+                f"VM {name!r} is sampled every {found}, but the model works at "
+                f"{describe_step(self.step, self.dated)}; resample with "
+                "cloudvigil.preprocessing.to_grid"
+            )
+
+
+def _medians(data: Telemetry) -> Floats:
+    if np.isnan(data.values).any():
+        by_vm = pd.DataFrame(data.values).groupby(data.codes).median()
+    else:
+        spaced = np.linspace(data.offsets[:-1], data.offsets[1:] - 1, _MEDIAN_SAMPLE, axis=1)
+        by_vm = pd.DataFrame(np.median(data.values[spaced.astype(int)], axis=1))
+    overall = by_vm.median()
+    if overall.isna().any():
+        empty = np.array(data.metrics)[overall.isna()]
+        raise InputError(f"no readings of {listed(empty)} to learn from; drop the column")
+    return np.vstack([by_vm.fillna(overall), overall])

@@ -1,0 +1,60 @@
+"""Models by name. A model's module is imported only when the model is asked for."""
+
+from collections.abc import Callable
+from importlib import import_module
+from importlib.metadata import entry_points
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from cloudvigil.core.errors import ConfigError, suggest
+
+if TYPE_CHECKING:
+    from cloudvigil.core.model import Model
+
+ENTRY_POINT_GROUP = "cloudvigil.models"
+
+_BUILT_IN = {
+    "domain-som": "som.detector",
+    "isolation-forest": "baselines.isolation_forest",
+    "k-means": "baselines.neighbours",
+    "k-nn": "baselines.neighbours",
+    "random": "baselines.trivial",
+    "robust-z": "baselines.trivial",
+}
+_registered: dict[str, "type[Model]"] = {}
+
+ModelT = TypeVar("ModelT", bound="Model")
+
+
+def register(name: str) -> Callable[[type[ModelT]], type[ModelT]]:
+    """Class decorator: make a model available to configs, `create` and `load` under `name`."""
+
+    def add(model: type[ModelT]) -> type[ModelT]:
+        if name in _BUILT_IN and model.__module__ != f"cloudvigil.{_BUILT_IN[name]}":
+            raise ConfigError(f"{name!r} is the name of a built-in model; choose another")
+        _registered[name] = model
+        model.registered_as = name
+        return model
+
+    return add
+
+
+def model_names() -> list[str]:
+    """Every built-in, registered and installed model."""
+    return sorted({*_BUILT_IN, *_registered, *entry_points(group=ENTRY_POINT_GROUP).names})
+
+
+def model_class(name: str) -> "type[Model]":
+    """The class registered under `name`."""
+    if name in _BUILT_IN:
+        import_module(f"cloudvigil.{_BUILT_IN[name]}")
+    elif name not in _registered:
+        for entry in entry_points(group=ENTRY_POINT_GROUP, name=name):
+            register(name)(entry.load())
+    if name not in _registered:
+        raise ConfigError(f"unknown model {name!r}; {suggest(name, model_names())}")
+    return _registered[name]
+
+
+def create(name: str, /, **settings: Any) -> Any:
+    """A new, unfitted model, such as `create("domain-som", size=8)`."""
+    return model_class(name)(**settings)

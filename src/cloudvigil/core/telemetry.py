@@ -1,0 +1,201 @@
+"""Telemetry: a long table outside, packed arrays with offsets inside."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from cloudvigil.core import plots
+from cloudvigil.core.arrays import Array, Bools, Floats, Ints
+from cloudvigil.core.errors import InputError, listed, suggest
+from cloudvigil.core.storage import storable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False)
+class RowKeys:
+    """The VM and time of each row of a table."""
+
+    entities: tuple[str, ...]
+    codes: Ints
+    time: Array
+
+    def to_frame(self) -> pd.DataFrame:
+        """The columns `entity` and `time`; dates are in UTC."""
+        time = pd.DatetimeIndex(self.time, tz="UTC") if self.time.dtype.kind == "M" else self.time
+        entity = pd.Index(self.entities, dtype="str").take(self.codes)
+        return pd.DataFrame({"entity": entity, "time": time})
+
+
+@storable("telemetry")
+@dataclass(frozen=True, eq=False, repr=False)
+class Telemetry:
+    """Readings of a fleet, VM after VM, each VM's rows in time order.
+
+    Rows `offsets[i]:offsets[i + 1]` belong to `entities[i]`. `time` is `datetime64[ns]` in UTC,
+    or row numbers where the source has no dates. A missing value is NaN. `categories` are text
+    features; `annotations` are labels and identifiers, which no model reads as features.
+    """
+
+    entities: tuple[str, ...]
+    offsets: Ints
+    time: Array
+    metrics: tuple[str, ...]
+    values: Floats
+    categories: dict[str, Array] = field(default_factory=dict)
+    annotations: dict[str, Array] = field(default_factory=dict)
+
+    @staticmethod
+    def from_frame(frame: pd.DataFrame, **roles: Any) -> "Telemetry":
+        """Pack a long table. `roles` are the fields of `Columns`, for what names do not settle."""
+        from cloudvigil.core.columns import Columns, pack
+
+        return pack(frame, Columns(**roles))[0]
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __repr__(self) -> str:
+        return (
+            f"Telemetry({len(self.entities)} VMs, {len(self):,} rows; "
+            f"metrics: {listed(self.metrics, 8)})"
+        )
+
+    def __getitem__(self, column: str) -> Array:
+        """A metric, category or annotation, one value per row."""
+        columns = self._columns()
+        if column not in columns:
+            raise InputError(f"the data have no column {column!r}; {suggest(column, columns)}")
+        return columns[column]
+
+    @property
+    def dated(self) -> bool:
+        """Whether `time` holds dates, as opposed to row numbers."""
+        return bool(self.time.dtype.kind == "M")
+
+    @property
+    def ticks(self) -> Ints:
+        """`time` as integers: nanoseconds, or row numbers."""
+        return self.time.view(np.int64)
+
+    @property
+    def lengths(self) -> Ints:
+        """The number of rows of each VM."""
+        return self.offsets[1:] - self.offsets[:-1]
+
+    @cached_property
+    def codes(self) -> Ints:
+        """For each row, the index of its VM in `entities`."""
+        return np.repeat(np.arange(len(self.entities)), self.lengths)
+
+    @property
+    def positions(self) -> Ints:
+        """For each row, how many rows of its VM come before it."""
+        return np.arange(len(self)) - self.offsets[self.codes]
+
+    @property
+    def keys(self) -> RowKeys:
+        """The VM and time of each row."""
+        return RowKeys(self.entities, self.codes, self.time)
+
+    def take(self, rows: Bools | Ints) -> Self:
+        """The rows that a mask or ascending indices pick. VMs left with none are dropped."""
+        counts = np.bincount(self.codes[rows], minlength=len(self.entities))
+        entities = tuple(self.entities[code] for code in np.flatnonzero(counts))
+        return self._with_rows(rows, entities, counts[counts > 0])
+
+    def last(self, rows: int) -> Self:
+        """The latest `rows` rows of each VM."""
+        counts = np.minimum(self.lengths, rows)
+        kept = np.repeat(self.offsets[1:] - np.cumsum(counts), counts) + np.arange(counts.sum())
+        return self._with_rows(kept, self.entities, counts)
+
+    def select(
+        self, entities: Sequence[str] | None = None, metrics: Sequence[str] | None = None
+    ) -> Self:
+        """Only these VMs, and only these metrics in the order given."""
+        data = self
+        if metrics is not None and tuple(metrics) != self.metrics:
+            columns = _indices(metrics, self.metrics, "metric")
+            data = replace(self, metrics=tuple(metrics), values=self.values.take(columns, axis=1))
+        if entities is not None:
+            data = data.take(np.isin(self.codes, _indices(entities, self.entities, "VM")))
+        return data
+
+    def by_entity(self) -> Iterator[tuple[str, Self]]:
+        """Each VM's name and rows, without copying."""
+        for name, start, stop in zip(self.entities, self.offsets, self.offsets[1:], strict=False):
+            yield name, self._with_rows(slice(start, stop), (name,), np.array([stop - start]))
+
+    def annotate(self, **columns: Array) -> Self:
+        """The same readings with more annotations."""
+        return replace(self, annotations=self.annotations | columns)
+
+    def to_frame(self) -> pd.DataFrame:
+        """The long table: `entity`, `time`, then every other column."""
+        return pd.concat([self.keys.to_frame(), pd.DataFrame(self._columns())], axis=1)
+
+    def plot(self, entities: Sequence[str] | None = None) -> "Figure":
+        """One panel per metric, for these VMs or the first few."""
+        shown = self.select(entities or self.entities[: plots.MOST_LINES])
+        return plots.panels(shown.to_frame(), shown.metrics)
+
+    def _columns(self) -> dict[str, Array]:
+        return (
+            dict(zip(self.metrics, self.values.T, strict=True)) | self.categories | self.annotations
+        )
+
+    def _with_rows(self, rows: Any, entities: tuple[str, ...], counts: Ints) -> Self:
+        return replace(
+            self,
+            entities=entities,
+            offsets=offsets_of(counts),
+            time=self.time[rows],
+            values=self.values[rows],
+            categories={name: column[rows] for name, column in self.categories.items()},
+            annotations={name: column[rows] for name, column in self.annotations.items()},
+        )
+
+
+def offsets_of(counts: Ints) -> Ints:
+    """Where each VM's rows start, then where the last VM's end."""
+    return np.concatenate([[0], np.cumsum(counts)]).astype(np.int64)
+
+
+def concat(parts: Sequence[Telemetry]) -> Telemetry:
+    """Join parts with the same columns. A VM in several parts keeps their rows in that order."""
+    first = parts[0]
+    entities = tuple(dict.fromkeys(name for part in parts for name in part.entities))
+    code_of = {name: code for code, name in enumerate(entities)}
+    codes = np.concatenate(
+        [np.repeat(np.array([code_of[name] for name in p.entities], int), p.lengths) for p in parts]
+    )
+    in_order = bool((codes[1:] >= codes[:-1]).all())
+    order = slice(None) if in_order else np.argsort(codes, kind="stable")
+
+    def join(columns: list[Array]) -> Array:
+        return np.concatenate(columns)[order]
+
+    return Telemetry(
+        entities,
+        offsets_of(np.bincount(codes, minlength=len(entities))),
+        join([part.time for part in parts]),
+        first.metrics,
+        join([part.select(metrics=first.metrics).values for part in parts]),
+        {name: join([part.categories[name] for part in parts]) for name in first.categories},
+        {name: join([part.annotations[name] for part in parts]) for name in first.annotations},
+    )
+
+
+def _indices(wanted: Sequence[str], known: Sequence[str], what: str) -> list[int]:
+    index_of = {name: index for index, name in enumerate(known)}
+    missing = [name for name in wanted if name not in index_of]
+    if missing:
+        names = listed(map(repr, missing))
+        raise InputError(f"the data have no {what} {names}; they have {listed(known, 12)}")
+    return [index_of[name] for name in wanted]

@@ -1,0 +1,8 @@
+"""Where telemetry comes from: files, public data sets and the simulator."""
+
+from cloudvigil.data.catalogue import DATASETS, load_dataset
+from cloudvigil.data.faults import FAULTS, inject_faults
+from cloudvigil.data.reader import read
+from cloudvigil.data.simulator import simulate
+
+__all__ = ["DATASETS", "FAULTS", "inject_faults", "load_dataset", "read", "simulate"]

@@ -1,0 +1,205 @@
+"""The public data sets: their makers and terms, where they come from and how they load."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from cloudvigil.core.errors import ConfigError, InputError, MissingDataError, suggest
+from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.data.loaders import intrusion, nab, nezha, servers, traces
+
+DATA_DIR_VARIABLE = "CLOUDVIGIL_DATA"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """One public data set, kept in `folder` under the data directory."""
+
+    name: str
+    title: str
+    makers: str
+    terms: str
+    address: str
+    folder: str
+    patterns: tuple[str, ...]
+    """The set is present if any of these matches in its folder."""
+    loader: Callable[[Path], Telemetry]
+    download_root: str | None = None
+    """Set if `fetch` can get it: the files are listed in `checksums/<folder>.txt`."""
+    placement: str = ""
+
+    def path(self, data_dir: Path | None) -> Path:
+        """The set's folder."""
+        return data_directory(data_dir) / self.folder
+
+    def present(self, data_dir: Path | None) -> bool:
+        """Whether its files are there."""
+        return any(any(self.path(data_dir).glob(pattern)) for pattern in self.patterns)
+
+    def how_to_get(self, data_dir: Path | None) -> str:
+        """Where to get the files and where to put them."""
+        if self.download_root:
+            return f"run `cloudvigil data fetch {self.name}`"
+        return f"get it from {self.address} and put {self.placement} in {self.path(data_dir)}"
+
+    def require(self, data_dir: Path | None) -> Path:
+        """The set's folder, or an error that says how to fill it."""
+        if not self.present(data_dir):
+            raise MissingDataError(
+                f"{self.name} is not in {data_directory(data_dir)}: {self.how_to_get(data_dir)}, "
+                "or pass --data-dir"
+            )
+        return self.path(data_dir)
+
+    def checksum(self, data_dir: Path | None) -> str:
+        """One SHA-256 over the names and contents of the files in its folder."""
+        folder, digest = self.require(data_dir), hashlib.sha256()
+        for path in sorted(filter(Path.is_file, folder.rglob("[!.]*"))):
+            with path.open("rb") as file:
+                digest.update(path.relative_to(folder).as_posix().encode())
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+        return digest.hexdigest()
+
+
+_GITHUB = "https://raw.githubusercontent.com"
+
+
+def _nab(name: str, group: str, title: str) -> Dataset:
+    return Dataset(
+        name,
+        f"Numenta Anomaly Benchmark, {title}",
+        makers="Numenta; Lavin and Ahmad, 2015",
+        terms="MIT",
+        address="https://github.com/numenta/NAB",
+        folder="nab",
+        patterns=(f"data/{group}/*.csv*",),
+        loader=partial(nab.load_nab, group=group),
+        download_root=f"{_GITHUB}/numenta/NAB/ea702d75cc2258d9d7dd35ca8e5e2539d71f3140/",
+    )
+
+
+def _ton_iot(kind: str) -> Dataset:
+    return Dataset(
+        f"ton-iot-{kind}",
+        f"ToN-IoT, Linux {kind} records",
+        makers="Moustafa, UNSW Canberra",
+        terms="free for academic research; commercial use by permission",
+        address="https://research.unsw.edu.au/projects/toniot-datasets",
+        folder="ton-iot",
+        patterns=(f"Train_[Tt]est_[Ll]inux_{kind}.csv*",),
+        loader=partial(intrusion.load_ton_iot, kind=kind),
+        placement=f"Train_test_linux_{kind}.csv",
+    )
+
+
+_ALL = (
+    Dataset(
+        "smd",
+        "Server Machine Dataset",
+        makers="Su et al., KDD 2019",
+        terms="MIT",
+        address="https://github.com/NetManAIOps/OmniAnomaly",
+        folder="smd",
+        patterns=("train/machine-*",),
+        loader=servers.load_smd,
+        download_root=f"{_GITHUB}/NetManAIOps/OmniAnomaly/"
+        "7fb0e0acf89ea49908896bcc9f9e80fcfff6baf4/ServerMachineDataset/",
+    ),
+    Dataset(
+        "asd",
+        "Application Server Dataset",
+        makers="Li et al., KDD 2021",
+        terms="MIT",
+        address="https://github.com/zhhlee/InterFusion",
+        folder="asd",
+        patterns=("train/omi-*", "processed/omi-*"),
+        loader=servers.load_asd,
+        download_root=f"{_GITHUB}/zhhlee/InterFusion/8c85d511c1f070669ba8c5cf097b8fa4a202d15b/data/",
+    ),
+    _nab("nab-cloudwatch", "realAWSCloudwatch", "AWS CloudWatch series"),
+    _nab("nab-known-cause", "realKnownCause", "series with known causes"),
+    Dataset(
+        "bitbrains",
+        "GWA-T-12 Bitbrains",
+        makers="Bitbrains IT Services; Shen, van Beek and Iosup, CCGrid 2015",
+        terms="see the makers' page",
+        address="http://gwa.ewi.tudelft.nl/datasets/gwa-t-12-bitbrains",
+        folder="bitbrains",
+        patterns=("*/*/*.csv*",),
+        loader=traces.load_bitbrains,
+        placement="the unpacked rnd folder (rnd/2013-8/1.csv and so on)",
+    ),
+    Dataset(
+        "google-jobs",
+        "Google cluster trace 2011, day-long series of jobs",
+        makers="Google; derived by HiPro-IT",
+        terms="the makers ask for citation",
+        address="https://github.com/HiPro-IT/CPU-and-Memory-resource-usage-from-Google-Cluster-Data",
+        folder="google",
+        patterns=("GCD_VMs*",),
+        loader=traces.load_google_jobs,
+        placement="GCD_VMs.tar.gz or the folder GCD_VMs",
+    ),
+    Dataset(
+        "google-machine",
+        "Google cluster trace 2011, one machine",
+        makers="Google; derived by UniqueAndys",
+        terms="see the makers' page",
+        address="https://github.com/UniqueAndys/Host-Load-Prediction-with-LSTM",
+        folder="google",
+        patterns=("machine_cpu.txt*",),
+        loader=traces.load_google_machine,
+        placement="one machine's CPU rates, one a line, as machine_cpu.txt",
+    ),
+    _ton_iot("memory"),
+    _ton_iot("disk"),
+    Dataset(
+        "cic-ids2018",
+        "CSE-CIC-IDS2018 network flows",
+        makers="Sharafaldin, Lashkari and Ghorbani, ICISSP 2018",
+        terms="may be shared with citation and a link",
+        address="https://registry.opendata.aws/cse-cic-ids2018",
+        folder="cic-ids2018",
+        patterns=("*.csv*",),
+        loader=intrusion.load_ids2018,
+        placement="the processed CSV files",
+    ),
+    Dataset(
+        "nezha",
+        "Nezha microservice pods",
+        makers="Yu et al.",
+        terms="MIT",
+        address="https://github.com/IntelligentDDS/Nezha",
+        folder="nezha",
+        patterns=("2022-*/metric/*_metric.csv*",),
+        loader=nezha.load_nezha,
+        download_root=f"{_GITHUB}/IntelligentDDS/Nezha/"
+        "d8140101fdb4e7dfb60d3ef9f64706f382b68470/rca_data/",
+    ),
+)
+DATASETS = {dataset.name: dataset for dataset in _ALL}
+
+
+def data_directory(chosen: str | Path | None = None) -> Path:
+    """`chosen`, else `$CLOUDVIGIL_DATA`, else `~/.cache/cloudvigil`."""
+    return Path(chosen or os.environ.get(DATA_DIR_VARIABLE) or "~/.cache/cloudvigil").expanduser()
+
+
+def dataset_named(name: str) -> Dataset:
+    """The catalogue's entry."""
+    if name not in DATASETS:
+        raise ConfigError(f"unknown data set {name!r}; {suggest(name, DATASETS)}")
+    return DATASETS[name]
+
+
+def load_dataset(name: str, data_dir: str | Path | None = None) -> Telemetry:
+    """A public data set, with its labels, if any, as the annotation `label`."""
+    dataset = dataset_named(name)
+    folder = dataset.require(data_directory(data_dir))
+    try:
+        return dataset.loader(folder)
+    except (OSError, EOFError, KeyError, ValueError) as error:
+        raise InputError(f"cannot read {name} from {folder}: {error}") from error

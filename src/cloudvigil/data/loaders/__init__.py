@@ -1,0 +1,1 @@
+"""Loaders for public data sets, each reading the files as their makers ship them."""

@@ -1,0 +1,125 @@
+"""The experiment config: what it may hold, and where the shipped ones are."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, field_validator
+
+import cloudvigil
+from cloudvigil.core.errors import ConfigError, suggest
+from cloudvigil.core.settings import Settings
+from cloudvigil.core.yaml_file import read_yaml, with_overrides, within
+
+MOST_JOBS = 50_000
+
+
+def _count_to_list(seeds: Any) -> Any:
+    if not isinstance(seeds, int):
+        return seeds
+    if seeds > MOST_JOBS:
+        raise ValueError(f"{seeds:,} seeds are more than the limit of {MOST_JOBS:,} jobs")
+    return list(range(seeds))
+
+
+# Names end up in CSV cells and file names, so they start with a letter or a digit.
+Name = Annotated[str, Field(pattern=r"^[^\W_][\w +.-]*$", max_length=80)]
+Seeds = Annotated[list[int], Field(min_length=1), BeforeValidator(_count_to_list)]
+Options = Annotated[dict[str, Any], BeforeValidator(lambda options: options or {})]
+
+
+class Experiment(Settings):
+    """One protocol, run for every data set, model, swept setting and seed."""
+
+    protocol: str = "detection"
+    options: Options = Field(default_factory=dict)
+    """The protocol's settings."""
+    datasets: list[Name] = Field(min_length=1)
+    """Keys of the config's `datasets`, or the names of sources."""
+    models: list[Name] = Field(min_length=1)
+    """Keys of the config's `models`, or registered names."""
+    sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
+    """Values to try for settings of the models, or failing that of the protocol."""
+    seeds: Seeds | None = None
+    """In place of the config's."""
+
+
+class Tolerances(Settings):
+    """How far `cloudvigil check` lets a mean move, either way."""
+
+    tolerance: float = Field(default=0.005, ge=0)
+    metrics: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
+    """Other tolerances, by metric name or by a pattern such as `recall/*`."""
+
+
+class Config(Settings):
+    """A whole run."""
+
+    title: str = "cloudvigil experiment"
+    paper: str | None = None
+    """The paper whose claims and figures the report gives."""
+    seeds: Seeds = Field(default=[0, 1, 2])
+    """A list, or a count from 0."""
+    datasets: dict[Name, Options] = Field(default_factory=dict)
+    """By name: `source` (the name itself by default) and that source's settings."""
+    models: dict[Name, Options] = Field(default_factory=dict)
+    """By name: `model` (the name itself by default) and that model's settings."""
+    experiments: dict[Name, Experiment] = Field(min_length=1)
+    check: Tolerances = Field(default_factory=Tolerances)
+
+    @field_validator("experiments", mode="before")
+    @classmethod
+    def _without_switched_off(cls, experiments: Any) -> Any:
+        if not isinstance(experiments, dict):
+            return experiments
+        return {name: settings for name, settings in experiments.items() if settings is not None}
+
+
+def shipped_configs() -> dict[str, Path]:
+    """The configs that come with the package, by names such as `papers/som`."""
+    package = Path(cloudvigil.__file__).parent
+    # A wheel has them inside the package; a checkout has them at its top.
+    root = package / "configs" if (package / "configs").is_dir() else package.parents[1] / "configs"
+    return {f"{path.parent.name}/{path.stem}": path for path in sorted(root.glob("*/*.yaml"))}
+
+
+def locate(config: str | Path) -> Path:
+    """The file of that path, or else the shipped config of that name."""
+    if Path(config).is_file():
+        return Path(config)
+    shipped = shipped_configs()
+    name = Path(config).as_posix().removeprefix("configs/").removesuffix(".yaml")
+    if name not in shipped:
+        raise ConfigError(f"{config} is no file and no shipped config; {suggest(name, shipped)}")
+    return shipped[name]
+
+
+def load_config(config: str | Path, overrides: Sequence[str] = ()) -> Config:
+    """Read and check a config, down to every model's settings. `overrides` are `a.b=value`."""
+    from cloudvigil.experiments.jobs import plan
+
+    path = locate(config)
+    settings = with_overrides(read_yaml(path), overrides)
+    with within(path):
+        loaded = Config(**settings)
+        _refuse_unused(loaded, overrides)
+        # A file is named relative to the config that names it.
+        datasets = {
+            name: spec | {"path": str((path.parent / str(spec["path"])).resolve())}
+            if "path" in spec
+            else spec
+            for name, spec in loaded.datasets.items()
+        }
+        loaded = loaded.model_copy(update={"datasets": datasets})
+        plan(loaded)
+    return loaded
+
+
+def _refuse_unused(config: Config, overrides: Sequence[str]) -> None:
+    """A `--set` on a misspelt model or data set would otherwise change nothing, silently."""
+    for override in overrides:
+        section, name, *_ = (override.partition("=")[0].strip() + ".").split(".")
+        if section in ("models", "datasets") and name:
+            used = {used for e in config.experiments.values() for used in getattr(e, section)}
+            if name not in used:
+                raise ConfigError(f"no experiment uses {section}.{name}; {suggest(name, used)}")

@@ -1,0 +1,57 @@
+"""The protocol for labelled series: fit on each VM's past, score what follows."""
+
+from time import process_time
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from cloudvigil.core.detector import Detector
+from cloudvigil.core.errors import InputError
+from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.times import NANOSECONDS_PER_DAY
+from cloudvigil.experiments.protocol import Outcome, Protocol
+from cloudvigil.metrics import EventCounts, event_counts, pr_auc, roc_auc, vus_pr
+from cloudvigil.preprocessing import sampling_step, split_by_time
+
+
+class Detection(Protocol):
+    """Ranking metrics are means over VMs and alert metrics are pooled. No point adjustment."""
+
+    per_vm: bool = True
+    """One fit for each VM, as opposed to one for the fleet."""
+    train_share: float = Field(default=0.5, gt=0, lt=1)
+    """Of each VM's rows, unless the data have a `split` column of "train" and "test"."""
+    buffer: int = Field(default=100, ge=0, le=10_000)
+    """VUS-PR's widest tolerance, in rows."""
+
+    def run(self, data: Telemetry, model: Detector, seed: int) -> Outcome:
+        if "label" not in data.annotations:
+            raise InputError("the data have no `label` column; add one, or inject `faults`")
+        units, events, raw, seconds = {}, EventCounts(), [], 0.0
+        for part in [vm for _, vm in data.by_entity()] if self.per_vm else [data]:
+            train, test = self._split(part)
+            started = process_time()
+            scores = model.fit(train, "label").score(test, past=train)
+            seconds += process_time() - started
+            raw.append(scores.values.astype(np.float32))
+            for name, start, stop in zip(
+                test.entities, test.offsets, test.offsets[1:], strict=False
+            ):
+                truth, values = test["label"][start:stop], scores.values[start:stop]
+                events += event_counts(truth, values > scores.threshold)
+                units[name] = {
+                    "vus_pr": vus_pr(truth, values, self.buffer),
+                    "pr_auc": pr_auc(truth, values),
+                    "roc_auc": roc_auc(truth, values),
+                }
+
+        steps_per_day = NANOSECONDS_PER_DAY / sampling_step(data) if data.dated else np.nan
+        metrics = pd.DataFrame(units).mean(axis=1).to_dict() | events.metrics(steps_per_day)
+        metrics["per_vm_seconds"] = seconds / len(units)
+        return Outcome(metrics, units, {"scores": np.concatenate(raw)})
+
+    def _split(self, data: Telemetry) -> tuple[Telemetry, Telemetry]:
+        if "split" not in data.annotations:
+            return split_by_time(data, self.train_share)
+        return data.take(data["split"] == "train"), data.take(data["split"] == "test")

@@ -1,0 +1,187 @@
+"""From a config to its jobs: data x model x setting x seed."""
+
+import hashlib
+import inspect
+import itertools
+import json
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import cloudvigil
+from cloudvigil.core.errors import ConfigError, suggest
+from cloudvigil.core.model import Model
+from cloudvigil.core.registry import model_class, model_names
+from cloudvigil.core.yaml_file import within
+from cloudvigil.experiments.config import MOST_JOBS, Config, Experiment
+from cloudvigil.experiments.papers import paper_named
+from cloudvigil.experiments.protocol import Outcome, Protocol, protocol_class
+from cloudvigil.experiments.sources import SOURCES, Source, make_source
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """One measurement, complete enough to be sent to another process."""
+
+    experiment: str
+    dataset: str
+    model: str
+    setting: dict[str, Any]
+    seed: int
+    source: Source
+    estimator: Model
+    protocol: Protocol
+
+    def run(self, data_dir: Path | None) -> Outcome:
+        """Do the work."""
+        data = self.source.load(self.seed, data_dir)
+        return self.protocol.run(data, self.estimator.clone(seed=self.seed), self.seed)
+
+    def key(self, data_checksum: str) -> str:
+        """A name that changes with anything that could change the outcome, code included."""
+        parts = [self.source, self.estimator, self.protocol]
+        identity = [
+            *[[type(part).__name__, part.model_dump(mode="json")] for part in parts],
+            *[_code_digest(type(part)) for part in parts],
+            _library_digest(),
+            data_checksum,
+            self.seed,
+        ]
+        return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def plan(config: Config, device: str | None = None) -> list[Job]:
+    """Every job of `config`, with all settings checked. `device` goes to models that take it."""
+    if config.paper:
+        paper_named(config.paper)
+    total = sum(
+        math.prod(len(axis) for axis in _axes(config, e)) for e in config.experiments.values()
+    )
+    if total > MOST_JOBS:
+        raise ConfigError(f"it asks for {total:,} jobs; the limit is {MOST_JOBS:,}")
+    return [
+        job
+        for name, experiment in config.experiments.items()
+        for job in _jobs(config, name, experiment, device)
+    ]
+
+
+def resolve(config: Config) -> Config:
+    """`config` with every default written out, so that it stays the same run if defaults change."""
+    experiments = config.experiments.values()
+    options = {
+        name: protocol_class(e.protocol)(**e.options).model_dump(mode="json")
+        for name, e in config.experiments.items()
+    }
+    written_out = {
+        "datasets": {
+            name: _source(config, name).model_dump(mode="json")
+            for experiment in experiments
+            for name in experiment.datasets
+        },
+        "models": {
+            name: {"model": model.registered_as} | model.model_dump(mode="json", exclude={"seed"})
+            for experiment in experiments
+            for name in experiment.models
+            for model in [_model(config, name)]
+        },
+        "experiments": {
+            name: experiment.model_copy(update={"options": options[name]})
+            for name, experiment in config.experiments.items()
+        },
+    }
+    return config.model_copy(update=written_out)
+
+
+def describe(setting: Mapping[str, Any]) -> str:
+    """A swept setting as it stands in results.csv, such as `size=8`."""
+    return " ".join(f"{key}={value}" for key, value in setting.items())
+
+
+def _axes(config: Config, experiment: Experiment) -> list[list[Any]]:
+    seeds = experiment.seeds or config.seeds
+    return [experiment.datasets, experiment.models, seeds, *experiment.sweep.values()]
+
+
+def _jobs(config: Config, name: str, experiment: Experiment, device: str | None) -> Iterator[Job]:
+    sources = {label: _source(config, label) for label in experiment.datasets}
+    models = {label: _model(config, label) for label in experiment.models}
+    seeds = experiment.seeds or config.seeds
+    with within(f"experiments.{name}"):
+        for axis in _axes(config, experiment):
+            # A repeat would count twice in a mean and narrow its interval.
+            if len({repr(value) for value in axis}) < len(axis):
+                raise ConfigError(f"{axis} lists a value twice")
+        for seed in (min(seeds), max(seeds)):
+            Model(seed=seed)
+        protocol = protocol_class(experiment.protocol)
+        with within("options"):
+            protocol(**experiment.options)
+        for values in itertools.product(*experiment.sweep.values()):
+            setting = dict(zip(experiment.sweep, values, strict=True))
+            for label, model in models.items():
+                if not isinstance(model, protocol.role):
+                    role = protocol.role.__name__.lower()
+                    raise ConfigError(f"{experiment.protocol} needs a {role}; {label!r} is not one")
+                with within("sweep"):
+                    changes, options = _divide(setting, label, model, protocol)
+                    if device and "device" in type(model).model_fields:
+                        changes["device"] = device
+                    parts = model.clone(**changes), protocol(**experiment.options | options)
+                for (dataset, source), seed in itertools.product(sources.items(), seeds):
+                    yield Job(name, dataset, label, setting, seed, source, *parts)
+
+
+def _divide(
+    setting: dict[str, Any], label: str, model: Model, protocol: type[Protocol]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The swept values that belong to the model, and those that belong to the protocol."""
+    fields = set(type(model).model_fields) - {"seed"}
+    known = fields | set(protocol.model_fields)
+    for key in setting.keys() - known:
+        raise ConfigError(
+            f"{key!r} is no setting of {label} or its protocol; {suggest(key, known)}"
+        )
+    changes = {key: value for key, value in setting.items() if key in fields}
+    return changes, {key: value for key, value in setting.items() if key not in fields}
+
+
+def _source(config: Config, label: str) -> Source:
+    with within(f"datasets.{label}"):
+        if label not in config.datasets and label not in SOURCES:
+            raise ConfigError(f"not defined; {suggest(label, {*config.datasets, *SOURCES})}")
+        return make_source({"source": label} | config.datasets.get(label, {}))
+
+
+def _model(config: Config, label: str) -> Model:
+    with within(f"models.{label}"):
+        if label not in config.models and label not in model_names():
+            raise ConfigError(f"not defined; {suggest(label, {*config.models, *model_names()})}")
+        settings = dict(config.models.get(label, {}))
+        if "seed" in settings:
+            raise ConfigError("a model's seed is the job's; set `seeds` instead")
+        return model_class(str(settings.pop("model", label)))(**settings)
+
+
+@cache
+def _code_digest(cls: type) -> str:
+    """Of the file that defines `cls`; for a class typed into a notebook, of its bytecode."""
+    file = getattr(inspect.getmodule(cls), "__file__", None)
+    if file:
+        return hashlib.sha256(Path(file).read_bytes()).hexdigest()
+    code = [member.__code__ for member in vars(cls).values() if inspect.isfunction(member)]
+    text = repr([(c.co_code, c.co_consts, c.co_names) for c in code])
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+@cache
+def _library_digest() -> str:
+    """Of the code that jobs run on, which leaves out what only presents results."""
+    package, digest = Path(cloudvigil.__file__).parent, hashlib.sha256()
+    for path in sorted(package.glob("*/**/*.py")):
+        if path.relative_to(package).parts[0] not in ("cli", "experiments", "report"):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()

@@ -1,0 +1,51 @@
+"""A protocol turns one data set, one model and one seed into measurements."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from pkgutil import resolve_name
+from typing import Any, ClassVar
+
+from cloudvigil.core.arrays import Array
+from cloudvigil.core.detector import Detector
+from cloudvigil.core.errors import ConfigError, suggest
+from cloudvigil.core.model import Model
+from cloudvigil.core.settings import Settings
+from cloudvigil.core.storage import storable
+from cloudvigil.core.telemetry import Telemetry
+
+_PROTOCOLS = {
+    "detection": "detection:Detection",
+    "som/cost": "papers.som.protocols:Cost",
+    "som/injected-faults": "papers.som.protocols:InjectedFaults",
+}
+
+
+@storable("outcome")
+@dataclass(frozen=True)
+class Outcome:
+    """What a job saves."""
+
+    metrics: dict[str, float]
+    """The rows of results.csv. Timings end in `_seconds`, which keeps them out of `check`."""
+    units: dict[str, dict[str, float]] = field(default_factory=dict)
+    """Metrics by machine, series or fold, for paired tests."""
+    raw: dict[str, Array] = field(default_factory=dict)
+    """Scores, labels and curves, from which figures are drawn without training again."""
+
+
+class Protocol(Settings):
+    """Its fields are an experiment's `options`."""
+
+    role: ClassVar[type[Model]] = Detector
+    """The kind of model that it can measure."""
+
+    @abstractmethod
+    def run(self, data: Telemetry, model: Any, seed: int) -> Outcome:
+        """Split `data`, fit the unfitted `model`, and measure it on rows that it never saw."""
+
+
+def protocol_class(name: str) -> type[Protocol]:
+    """The protocol that configs call `name`."""
+    if name not in _PROTOCOLS:
+        raise ConfigError(f"unknown protocol {name!r}; {suggest(name, _PROTOCOLS)}")
+    return resolve_name(f"cloudvigil.experiments.{_PROTOCOLS[name]}")

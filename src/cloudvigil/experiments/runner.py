@@ -1,0 +1,110 @@
+"""Running a config: what is already saved is reused, and each new job is saved as it ends."""
+
+import platform
+from collections import defaultdict
+from contextlib import suppress
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from time import perf_counter
+
+from loky import cpu_count
+from tqdm.auto import tqdm
+
+from cloudvigil import __version__
+from cloudvigil.core.errors import InputError, MissingDataError
+from cloudvigil.core.files import write_atomically
+from cloudvigil.data.catalogue import data_directory
+from cloudvigil.experiments.config import Config, load_config
+from cloudvigil.experiments.jobs import Job, plan, resolve
+from cloudvigil.experiments.results import Results
+from cloudvigil.experiments.run_folder import JobRecord, RunFolder, RunRecord
+from cloudvigil.experiments.workers import attempt_all
+from cloudvigil.experiments.write_up import write_up
+
+_LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "numba", "torch")
+
+
+def run(
+    config: Config | str | Path,
+    out: str | Path,
+    *,
+    jobs: int | None = None,
+    data_dir: str | Path | None = None,
+    device: str | None = None,
+    overwrite: bool = False,
+    report: bool = True,
+) -> Results:
+    """Run `config` into the folder `out`, on `jobs` processes (by default, one per core).
+
+    A job that fails, or whose data are missing, is recorded as such and the others go ahead.
+    """
+    started = perf_counter()
+    config = resolve(config if isinstance(config, Config) else load_config(config))
+    folder, data_path = RunFolder(Path(out)), data_directory(data_dir).resolve()
+    folder.check_free(config, overwrite)
+    planned, workers = plan(config, device), jobs or cpu_count()
+    record = _new_record(config, planned, data_path, workers)
+
+    sharing = defaultdict(list)
+    for job, entry in zip(planned, record.jobs, strict=True):
+        if entry.key:
+            sharing[entry.key].append((job, entry))
+    if not sharing:
+        raise MissingDataError(record.jobs[0].message)
+
+    def settle(key: str, seconds: float, error: str = "") -> None:
+        for _, entry in sharing.pop(key):
+            entry.status, entry.message, entry.seconds = "failed" if error else "ok", error, seconds
+
+    total = len(sharing)
+    for key in list(sharing):
+        with suppress(InputError):
+            settle(key, folder.job(key)[1])
+    # Jobs on one data set stay together, since a worker keeps only the latest in memory.
+    keys = {shared[0][0]: key for key, shared in sharing.items()}
+    attempts = attempt_all(sorted(keys, key=lambda job: job.dataset), workers, data_path)
+
+    folder.save_record(record)
+    try:
+        done = total - len(keys)
+        for job, attempt in tqdm(attempts, total=total, initial=done, unit="job", disable=None):
+            if attempt.outcome is None:
+                write_atomically(folder.error_log(keys[job]), attempt.traceback or attempt.error)
+            else:
+                folder.save_job(keys[job], attempt.outcome, attempt.seconds)
+            settle(keys[job], attempt.seconds, attempt.error)
+    finally:
+        record.wall_seconds = perf_counter() - started
+        folder.save_record(record)
+
+    results = Results(folder.path)
+    write_atomically(folder.path / "results.csv", results.frame.to_csv(index=False))
+    if report:
+        write_up(results)
+    return results
+
+
+def _new_record(config: Config, jobs: list[Job], data_dir: Path, workers: int) -> RunRecord:
+    """The record before any work: jobs whose data are missing have a reason and no key."""
+    datasets, missing = {}, {}
+    for name, source in {job.dataset: job.source for job in jobs}.items():
+        try:
+            datasets[name] = {"credit": source.credit, "sha256": source.checksum(data_dir)}
+        except MissingDataError as error:
+            missing[name] = str(error)
+
+    entries = [JobRecord(j.experiment, j.dataset, j.model, j.setting, j.seed) for j in jobs]
+    for job, entry in zip(jobs, entries, strict=True):
+        if job.dataset in missing:
+            entry.message = missing[job.dataset]
+        else:
+            entry.key = job.key(datasets[job.dataset]["sha256"])
+
+    environment = {
+        "started": datetime.now(UTC).isoformat(timespec="seconds"),
+        "platform": f"{platform.system()} {platform.machine()}, {workers} worker processes",
+        "python": platform.python_version(),
+        "cloudvigil": __version__,
+    } | {library: version(library) for library in _LIBRARIES}
+    return RunRecord(config.model_dump(mode="json"), datasets, environment, entries)

@@ -1,0 +1,130 @@
+"""Where an experiment's data come from: the simulator, a public set or the user's file."""
+
+import hashlib
+from abc import abstractmethod
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from cloudvigil.core.errors import ConfigError, MissingDataError, suggest
+from cloudvigil.core.settings import Settings
+from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.data import DATASETS, inject_faults, load_dataset, read
+from cloudvigil.data.faults import known_faults
+from cloudvigil.data.simulator import Fleet
+
+
+class Source(Settings):
+    """Telemetry, optionally narrowed and with faults injected."""
+
+    source: str
+    entities: tuple[str, ...] | None = None
+    """Only these VMs."""
+    metrics: tuple[str, ...] | None = None
+    """Only these metrics."""
+    faults: tuple[str, ...] = ()
+    """Kinds of fault to inject; their labels replace the data's own."""
+    fault_share: float = Field(default=0.05, ge=0, le=0.8)
+    fault_severity: tuple[float, float] = (0.1, 1.0)
+    fault_duration: tuple[int, int] = (12, 48)
+    clean_share: float = Field(default=0.5, ge=0, lt=1)
+    """The first part of each VM's rows, which gets no faults."""
+
+    _check_faults = field_validator("faults")(known_faults)
+
+    def load(self, seed: int, data_dir: Path | None) -> Telemetry:
+        """The data. Whatever is random in them follows `seed`."""
+        data = self._read(seed, data_dir).select(self.entities)
+        if self.faults:
+            data = inject_faults(
+                data,
+                self.faults,
+                share=self.fault_share,
+                severity=self.fault_severity,
+                duration=self.fault_duration,
+                clean_share=self.clean_share,
+                seed=seed,
+            )
+        return data.select(metrics=self.metrics)
+
+    def checksum(self, data_dir: Path | None) -> str:
+        """Of the files read, if any. Raises `MissingDataError` if they are not there."""
+        return ""
+
+    @property
+    @abstractmethod
+    def credit(self) -> str:
+        """What the data are and who made them."""
+
+    @abstractmethod
+    def _read(self, seed: int, data_dir: Path | None) -> Telemetry: ...
+
+
+class Simulated(Source, Fleet):
+    """A new fleet for each seed."""
+
+    @property
+    def credit(self) -> str:
+        return f"Simulated: {self.vms} VMs, {self.steps:,} steps of {self.step_seconds} s"
+
+    def _read(self, seed: int, data_dir: Path | None) -> Telemetry:
+        return self.simulate(seed)
+
+
+class Public(Source):
+    """A set from the catalogue."""
+
+    def checksum(self, data_dir: Path | None) -> str:
+        return DATASETS[self.source].checksum(data_dir)
+
+    @property
+    def credit(self) -> str:
+        dataset = DATASETS[self.source]
+        return f"{dataset.title} ({dataset.makers}), {dataset.address}"
+
+    def _read(self, seed: int, data_dir: Path | None) -> Telemetry:
+        return _public(self.source, data_dir, self.checksum(data_dir))
+
+
+class File(Source):
+    """Anything that `cloudvigil.read` opens."""
+
+    path: Path
+
+    def checksum(self, data_dir: Path | None) -> str:
+        if not self.path.is_file():
+            raise MissingDataError(f"{self.path}: no such file")
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    @property
+    def credit(self) -> str:
+        return f"The file {self.path.name}"
+
+    def _read(self, seed: int, data_dir: Path | None) -> Telemetry:
+        return read(self.path)
+
+
+SOURCES: dict[str, type[Source]] = {
+    "simulated": Simulated,
+    "file": File,
+    **dict.fromkeys(DATASETS, Public),
+}
+
+
+def make_source(settings: dict[str, Any]) -> Source:
+    """The source that `settings["source"]` names."""
+    name = str(settings["source"])
+    if name not in SOURCES:
+        raise ConfigError(f"unknown source {name!r}; {suggest(name, SOURCES)}")
+    return SOURCES[name](**settings)
+
+
+@lru_cache(maxsize=2)
+def _public(name: str, data_dir: Path | None, checksum: str) -> Telemetry:
+    """Read once per worker, and again if the files change."""
+    data = load_dataset(name, data_dir)
+    data.values.flags.writeable = False  # shared by the worker's jobs
+    return data

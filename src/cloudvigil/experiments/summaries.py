@@ -1,0 +1,114 @@
+"""Tables and lines of means with intervals, for any experiment."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from cloudvigil.experiments.jobs import describe
+from cloudvigil.experiments.results import Selection
+from cloudvigil.metrics import Estimate, compare
+from cloudvigil.report import Table
+from cloudvigil.report.charts import Line, Panel
+
+INTERVALS = "Means over seeds, ± the 95 % interval."
+
+
+def summary_table(
+    name: str,
+    caption: str,
+    selection: Selection,
+    metrics: Mapping[str, str] | None = None,
+    folded: bool = False,
+) -> Table:
+    """A row for each data set, model and setting. `metrics` maps names to column headings."""
+    metrics = metrics or {metric: metric for metric in selection.metrics}
+    settings = {describe(job.setting): job.setting for job in selection.jobs}
+    rows = [
+        {"Data": dataset, "Model": model}
+        | {key: str(value) for key, value in setting.items()}
+        | _cells(selection.where(dataset=dataset, model=model, **setting), metrics)
+        for dataset in selection.levels("dataset")
+        for model in selection.levels("model")
+        for setting in settings.values()
+    ]
+    return Table(name, f"{caption} {INTERVALS}", pd.DataFrame(rows).fillna(""), folded)
+
+
+def comparison_table(name: str, selection: Selection, metric: str, heading: str = "") -> Table:
+    """Paired tests of the first model against each other one, on each data set."""
+    first, *rivals = selection.levels("model")
+    rows = []
+    for data, rival in itertools.product(selection.datasets, rivals):
+        ours, theirs = (selection.where(dataset=data, model=model) for model in (first, rival))
+        result = compare(*ours.samples(metric).align(theirs.samples(metric), join="inner"))
+        rows.append(
+            {
+                "Data": data,
+                "Against": rival,
+                "Pairs": result.difference.count,
+                "Difference": f"{result.difference:+.3f}",
+                "t-test p": _short(result.t_test_p),
+                "Wilcoxon p": _short(result.wilcoxon_p),
+                "Cohen's d": _short(result.effect_size),
+            }
+        )
+    caption = (
+        f"{heading or metric} of {first} minus each other model's, paired by machine, series or "
+        "fold where there are several, else by seed. The p-values are two-sided and uncorrected."
+    )
+    return Table(name, caption, pd.DataFrame(rows))
+
+
+def sweep_line(selection: Selection, key: str, metric: str) -> Line:
+    """The metric against a swept setting."""
+    values = selection.levels(key)
+    estimates = [selection.where(**{key: value}).estimate(metric) for value in values]
+    numeric = all(isinstance(value, int | float) for value in values)
+    return estimates_line(values if numeric else list(map(str, values)), estimates)
+
+
+def sweep_panels(
+    selection: Selection, key: str, metric: str, x_label: str = "", y_label: str = ""
+) -> list[Panel]:
+    """A panel for each data set, with each model's metric against a swept setting."""
+    return [
+        Panel(
+            data,
+            x_label or key,
+            y_label or metric,
+            {
+                model: sweep_line(selection.where(dataset=data, model=model), key, metric)
+                for model in selection.levels("model")
+            },
+        )
+        for data in selection.datasets
+    ]
+
+
+def estimates_line(x: Sequence[object], estimates: Sequence[Estimate]) -> Line:
+    """Means with a band."""
+    return Line(x, [e.mean for e in estimates], [e.margin for e in estimates])
+
+
+def readable(value: Estimate) -> str:
+    """Three decimals, or as many as a very small or large mean needs."""
+    magnitude = math.floor(math.log10(abs(value.mean))) if 0 < abs(value.mean) < math.inf else -1
+    decimals = 3 if -2 <= magnitude <= -1 else 2 - magnitude if magnitude >= 0 else 1 - magnitude
+    return f"{value:.{min(max(decimals, 0), 7)}f}"
+
+
+def _cells(selection: Selection, metrics: Mapping[str, str]) -> dict[str, str]:
+    unfinished = [job.status for job in selection.jobs if job.status != "ok"]
+    cells = {
+        heading: readable(selection.estimate(metric)) if selection else unfinished[0]
+        for metric, heading in metrics.items()
+    }
+    if unfinished and (selection or not metrics):
+        cells["Note"] = f"{len(unfinished)} of {len(selection.jobs)} seeds {unfinished[0]}"
+    return cells
+
+
+def _short(value: float) -> str:
+    return "n/a" if math.isnan(value) else f"{value:.0f}" if abs(value) >= 10 else f"{value:.2g}"

@@ -1,0 +1,105 @@
+"""Putting a run's report together: its paper's part, its other experiments, and its provenance."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from cloudvigil.core.errors import ConfigError
+from cloudvigil.experiments.jobs import describe
+from cloudvigil.experiments.papers import Paper, paper_named
+from cloudvigil.experiments.results import Results, Selection
+from cloudvigil.experiments.summaries import (
+    INTERVALS,
+    comparison_table,
+    summary_table,
+    sweep_panels,
+)
+from cloudvigil.experiments.verdicts import or_untested
+from cloudvigil.report import Block, Chart, Report, Section, Table, write_report
+from cloudvigil.report.charts import line_grid
+from cloudvigil.report.tables import write_tables
+
+_NO_PAPER = Paper([], (), lambda results: [], lambda results: [])
+
+
+def write_up(results: Results) -> Path:
+    """Write report.html and the folder of tables, and return the report's path."""
+    config = results.config
+    paper = paper_named(config.paper) if config.paper else _NO_PAPER
+    others = [name for name in config.experiments if name not in paper.experiments]
+    notices = results.problems()
+    try:
+        sections, claims = paper.sections(results), paper.claims(results)
+    except ConfigError:
+        # An edited config can hold more than the paper's tables have room for.
+        sections, claims, others = [], [], list(config.experiments)
+        notices.append(
+            "The config sweeps settings that the paper does not, so it gets no verdicts."
+        )
+    report = Report(
+        config.title,
+        paper.introduction,
+        [
+            *sections,
+            *[_experiment(name, results.of(name)) for name in others],
+            _provenance(results),
+        ],
+        [replace(claim, findings=or_untested(claim.findings)) for claim in claims],
+        notices,
+    )
+    path = results.folder.path / "report.html"
+    write_report(report, path)
+    write_tables(report, path.with_name("tables"))
+    return path
+
+
+def _experiment(name: str, jobs: Selection) -> Section:
+    """Every metric in a table; the first also as sweeps, or as tests against the first model."""
+    blocks: list[Block] = [summary_table(name, "", jobs)]
+    if not jobs:
+        return Section(name, blocks)
+    metric, sweep = jobs.metrics[0], list(jobs.results.config.experiments[name].sweep)
+    if len(sweep) == 1:
+        chart = line_grid([sweep_panels(jobs, sweep[0], metric)])
+        blocks.append(Chart(f"{metric} against {sweep[0]}. {INTERVALS}", chart))
+    elif not sweep and len(jobs.levels("model")) > 1:
+        blocks.append(comparison_table(f"{name}-tests", jobs, metric))
+    return Section(name, blocks)
+
+
+def _provenance(results: Results) -> Section:
+    record = results.record
+    seconds = {job.key: job.seconds for job in record.jobs if job.status == "ok"}
+    versions = "; ".join(f"{name} {value}" for name, value in record.environment.items())
+    data = [(name, d["credit"], d["sha256"][:16]) for name, d in record.datasets.items()]
+    models = [(name, _settings(settings)) for name, settings in results.config.models.items()]
+    experiments = [
+        (name, e.protocol, _settings(e.options), len(e.seeds or results.config.seeds))
+        for name, e in results.config.experiments.items()
+    ]
+    return Section(
+        "Data and provenance",
+        [
+            Table(
+                "data", "The data used.", pd.DataFrame(data, columns=["Name", "What", "SHA-256"])
+            ),
+            Table(
+                "models",
+                "Every model's settings.",
+                pd.DataFrame(models, columns=["Name", "Settings"]),
+                True,
+            ),
+            Table(
+                "experiments",
+                "Every experiment's protocol.",
+                pd.DataFrame(experiments, columns=["Name", "Protocol", "Options", "Seeds"]),
+                True,
+            ),
+            f"{len(seconds)} distinct jobs took {sum(seconds.values()):.0f} s in all. {versions}.",
+        ],
+    )
+
+
+def _settings(settings: dict[str, object]) -> str:
+    return ", ".join(describe({key: value}) for key, value in settings.items())

@@ -1,0 +1,26 @@
+"""Measures of detection quality, and the statistics that compare them.
+
+`truth` is true where a row is abnormal. A NaN score ranks lowest, so failing to score a fault
+counts as missing it. A measure that is undefined on its input is NaN, never 0.
+"""
+
+from cloudvigil.metrics.events import EventCounts, event_counts, runs
+from cloudvigil.metrics.point import point_metrics
+from cloudvigil.metrics.ranking import pr_auc, roc_auc, tpr_at_fpr
+from cloudvigil.metrics.statistics import Comparison, Estimate, compare, estimate
+from cloudvigil.metrics.vus import vus_pr
+
+__all__ = [
+    "Comparison",
+    "Estimate",
+    "EventCounts",
+    "compare",
+    "estimate",
+    "event_counts",
+    "point_metrics",
+    "pr_auc",
+    "roc_auc",
+    "runs",
+    "tpr_at_fpr",
+    "vus_pr",
+]

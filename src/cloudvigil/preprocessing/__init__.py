@@ -1,0 +1,48 @@
+"""Preprocessing shared by all methods. Whatever is fitted is fitted on training rows only."""
+
+from cloudvigil.core.gaps import carry_forward, run_depth, sampling_step
+from cloudvigil.preprocessing.balancing import class_weights, oversample, smote, undersample
+from cloudvigil.preprocessing.categories import CategoryEncoder
+from cloudvigil.preprocessing.grid import find_gaps, to_grid
+from cloudvigil.preprocessing.imputation import impute
+from cloudvigil.preprocessing.novelty import NoveltyDetector
+from cloudvigil.preprocessing.rates import counter_rate, trailing_sum
+from cloudvigil.preprocessing.scaling import Scaler, Scaling
+from cloudvigil.preprocessing.smoothing import Smoother, smooth
+from cloudvigil.preprocessing.splits import (
+    contiguous_folds,
+    hold_out_blocks,
+    hold_out_groups,
+    hold_out_latest,
+    purge,
+    split_by_time,
+)
+from cloudvigil.preprocessing.windows import Windows
+
+__all__ = [
+    "CategoryEncoder",
+    "NoveltyDetector",
+    "Scaler",
+    "Scaling",
+    "Smoother",
+    "Windows",
+    "carry_forward",
+    "class_weights",
+    "contiguous_folds",
+    "counter_rate",
+    "find_gaps",
+    "hold_out_blocks",
+    "hold_out_groups",
+    "hold_out_latest",
+    "impute",
+    "oversample",
+    "purge",
+    "run_depth",
+    "sampling_step",
+    "smooth",
+    "smote",
+    "split_by_time",
+    "to_grid",
+    "trailing_sum",
+    "undersample",
+]

@@ -1,0 +1,45 @@
+"""Text features as codes for an embedding, or as one-hot columns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from cloudvigil.core.arrays import Array, Floats, Ints
+from cloudvigil.core.storage import storable
+
+
+@storable("category-encoder")
+@dataclass(frozen=True, eq=False)
+class CategoryEncoder:
+    """Per column, the values seen in training. Code 0 is "unknown": any other value, or none."""
+
+    known: dict[str, list[str]]
+
+    @classmethod
+    def fit(cls, columns: Mapping[str, Array], most: int = 64) -> Self:
+        """Keep each column's `most` frequent values."""
+        known = {}
+        for name, column in columns.items():
+            counts = pd.Series(column).value_counts().drop("", errors="ignore").sort_index()
+            known[name] = sorted(counts.nlargest(most).index)
+        return cls(known)
+
+    @property
+    def sizes(self) -> list[int]:
+        """The number of codes of each column."""
+        return [len(values) + 1 for values in self.known.values()]
+
+    def codes(self, columns: Mapping[str, Array]) -> Ints:
+        """Rows by columns."""
+        found = [pd.Index(self.known[name]).get_indexer(columns[name]) for name in self.known]
+        return np.stack(found, axis=1) + 1
+
+    def one_hot(self, columns: Mapping[str, Array]) -> Floats:
+        """Rows by `sum(sizes)`, with a single 1 for each column."""
+        codes = self.codes(columns) + np.cumsum([0, *self.sizes[:-1]])
+        encoded = np.zeros((len(codes), sum(self.sizes)), np.float32)
+        np.put_along_axis(encoded, codes, 1, axis=1)
+        return encoded

@@ -1,0 +1,34 @@
+"""The common ground of detectors that learn what healthy rows look like, one row at a time."""
+
+from pydantic import Field
+
+from cloudvigil.core.arrays import Bools, Floats, Ints
+from cloudvigil.core.detector import DEFAULT_QUANTILE, Detector
+from cloudvigil.core.inputs import Batch
+from cloudvigil.preprocessing.scaling import Scaling
+from cloudvigil.preprocessing.smoothing import Smoother, smooth
+from cloudvigil.preprocessing.splits import hold_out_blocks
+
+
+class NoveltyDetector(Detector):
+    """Shared settings, so that such detectors differ only in how they measure novelty."""
+
+    scaling: Scaling = "z-score"
+    """How metrics are put on one scale, from training rows."""
+    smoother: Smoother = "mean"
+    """How a `window` of rows becomes one sample."""
+    holdout: float = Field(default=0.2, ge=0, le=0.9)
+    """The share of each VM's healthy rows kept from training, to set the threshold on."""
+    quantile: float = Field(default=DEFAULT_QUANTILE, gt=0, le=1)
+    """The threshold is this quantile of the held-out rows' scores."""
+
+    def _samples(self, batch: Batch) -> Floats:
+        """One sample for each of `batch.ends`, in the user's units."""
+        if self.window == 1:
+            return batch.values
+        return smooth(batch.data.values, batch.depth, self.window, self.smoother)[batch.ends]
+
+    def _split(self, samples: Floats, vms: Ints) -> tuple[Floats, Floats]:
+        """Samples to learn from and to set the threshold on; the same ones if there are too few."""
+        held: Bools = hold_out_blocks(vms, self.holdout)
+        return (samples[~held], samples[held]) if 0 < held.sum() < len(held) else (samples, samples)

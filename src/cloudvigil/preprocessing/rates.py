@@ -1,0 +1,27 @@
+"""Features derived from counters and counts, looking only backwards."""
+
+import numpy as np
+
+from cloudvigil.core.arrays import Floats
+from cloudvigil.core.gaps import intervals, run_depth
+from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.preprocessing.smoothing import smooth
+
+
+def counter_rate(data: Telemetry, metric: str) -> Floats:
+    """A running total's increase per second (per tick if undated); NaN where a run begins.
+
+    A fall is a reset to zero, so the increase is then the new total.
+    """
+    total = data[metric]
+    increase = np.diff(total, prepend=np.nan)
+    increase = np.where(increase < 0, total, increase)
+    elapsed = intervals(data) / (1e9 if data.dated else 1)
+    return np.where(run_depth(data) > 0, increase / elapsed, np.nan)
+
+
+def trailing_sum(data: Telemetry, metrics: list[str], window: int) -> Floats:
+    """The sum of `metrics` over the last `window` rows, such as a burst of bytes in and out."""
+    depth = run_depth(data)
+    mean = smooth(data.select(metrics=metrics).values.sum(axis=1), depth, window)
+    return np.where(depth >= window - 1, mean * window, np.nan)

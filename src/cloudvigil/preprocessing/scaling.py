@@ -1,0 +1,52 @@
+"""Per-metric scaling."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Literal, Self
+
+import numpy as np
+
+from cloudvigil.core.arrays import Floats
+from cloudvigil.core.storage import storable
+
+Scaling = Literal["min-max", "z-score", "robust"]
+
+_MAD_PER_DEVIATION = NormalDist().inv_cdf(0.75)
+
+
+@storable("scaler")
+@dataclass(frozen=True, eq=False)
+class Scaler:
+    """`(x - offset) / scale`. Values beyond the training range are not clipped."""
+
+    offset: Floats
+    scale: Floats
+
+    @classmethod
+    def fit(cls, values: Floats, kind: Scaling = "z-score") -> Self:
+        """Learn from complete training rows.
+
+        A constant metric is measured against its own size, so it stays watched in any unit.
+        """
+        if kind == "min-max":
+            offset = values.min(axis=0)
+            scale = values.max(axis=0) - offset
+        elif kind == "z-score":
+            offset, scale = values.mean(axis=0), values.std(axis=0)
+        else:
+            offset = np.median(values, axis=0)
+            scale = np.median(np.abs(values - offset), axis=0) / _MAD_PER_DEVIATION
+            scale = np.where(scale > 0, scale, values.std(axis=0))
+        size = np.abs(offset)
+        varies = scale > 1e-9 * size  # below that, the spread is rounding error
+        return cls(offset, np.where(varies, scale, np.where(size > 0, size, 1.0)))
+
+    def transform(self, values: Floats) -> Floats:
+        """From the user's units to scaled ones."""
+        scaled = values - self.offset
+        scaled /= self.scale
+        return scaled
+
+    def inverse(self, scaled: Floats) -> Floats:
+        """From scaled units back to the user's."""
+        return scaled * self.scale + self.offset

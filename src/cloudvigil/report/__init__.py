@@ -1,0 +1,16 @@
+"""Renders finished results as one self-contained HTML file. It computes nothing."""
+
+from cloudvigil.report.blocks import Block, Chart, Claim, Finding, Report, Section, Table, Verdict
+from cloudvigil.report.html import write_report
+
+__all__ = [
+    "Block",
+    "Chart",
+    "Claim",
+    "Finding",
+    "Report",
+    "Section",
+    "Table",
+    "Verdict",
+    "write_report",
+]

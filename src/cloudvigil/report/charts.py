@@ -1,0 +1,73 @@
+"""Small multiples: a grid of panels that share one legend and one colour for each name."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cloudvigil.core.plots import literal, new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+
+
+@dataclass(frozen=True)
+class Line:
+    """Means over `x`, with the half-widths of their intervals."""
+
+    x: Sequence[Any]
+    mean: Sequence[float]
+    margin: Sequence[float] | None = None
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One plot of a grid."""
+
+    title: str
+    x_label: str
+    y_label: str
+    lines: Mapping[str, Line]
+
+
+def line_grid(
+    rows: Sequence[Sequence[Panel]], *, log_x: bool = False, log_y: bool = False
+) -> "Figure":
+    """Lines with bands. The panels of a row share their y axis if they share its label."""
+    columns = max(map(len, rows))
+    shared = all(len({panel.y_label for panel in row}) == 1 for row in rows)
+    size = (max(3.4 * columns, 6), 2.7 * len(rows) + 0.5)
+    figure, axes = new_figure(len(rows), columns, size=size, sharey="row" if shared else False)
+    handles: dict[str, Any] = {}
+    names = list(dict.fromkeys(name for row in rows for panel in row for name in panel.lines))
+    for row, row_axes in zip(rows, axes, strict=True):
+        for unused in row_axes[len(row) :]:
+            unused.set_visible(False)
+        for panel, plot in zip(row, row_axes, strict=False):
+            for name, line in panel.lines.items():
+                handles[name] = _draw(plot, line, names.index(name))
+            plot.set_title(literal(panel.title), fontsize=10)
+            plot.set_xlabel(literal(panel.x_label))
+            if plot is row_axes[0] or not shared:
+                plot.set_ylabel(literal(panel.y_label))
+            if log_x:
+                plot.set_xscale("log")
+            if log_y:
+                plot.set_yscale("log")
+    labels = [literal(name) for name in handles]
+    figure.legend(handles.values(), labels, loc="outside upper center", ncols=5, frameon=False)
+    return figure
+
+
+def _draw(plot: Any, line: Line, index: int) -> Any:
+    colour = _COLOURS[index % len(_COLOURS)]
+    mean = np.asarray(line.mean, float)
+    if line.margin is not None:
+        band = mean - line.margin, mean + line.margin
+        plot.fill_between(line.x, *band, color=colour, alpha=0.15, linewidth=0)
+    style = ("o" if len(mean) <= 12 else "") + ("-" if index < len(_COLOURS) else "--")
+    return plot.plot(line.x, mean, style, color=colour, markersize=3.5, linewidth=1.4)[0]

@@ -1,0 +1,39 @@
+"""The HTML page: images inline, no scripts, nothing fetched."""
+
+from base64 import b64encode
+from collections import Counter
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from cloudvigil.core.files import write_atomically
+from cloudvigil.core.plots import as_png
+from cloudvigil.report.blocks import Chart, Report, Table, Verdict
+from cloudvigil.report.tables import as_latex, as_markdown, claims_table
+
+
+def write_report(report: Report, path: Path) -> None:
+    """Render `report` to `path`."""
+    environment = Environment(
+        loader=PackageLoader("cloudvigil.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "markdown": as_markdown,
+        "latex": as_latex,
+        "png": lambda chart: b64encode(as_png(chart.figure, dpi=130)).decode(),
+    }
+    environment.tests |= {
+        "table": lambda block: isinstance(block, Table),
+        "chart": lambda block: isinstance(block, Chart),
+    }
+    tally = Counter(found.verdict for claim in report.claims for found in claim.findings)
+    page = environment.get_template("page.html").render(
+        report=report,
+        tally={verdict: tally[verdict] for verdict in Verdict},
+        claims_table=claims_table(report.claims),
+    )
+    write_atomically(path, page)
