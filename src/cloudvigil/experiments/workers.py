@@ -1,6 +1,7 @@
 """Running jobs in worker processes, one thread each, so that `--jobs` cannot change a result."""
 
 import traceback
+import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -15,6 +16,9 @@ from cloudvigil.experiments.jobs import Job
 from cloudvigil.experiments.protocol import Outcome
 
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
+
+# loky replaces a worker that has grown, as one does by loading a data set. No job is lost.
+warnings.filterwarnings("ignore", "A worker (was restarted|stopped) while some jobs")
 
 
 @dataclass(frozen=True)

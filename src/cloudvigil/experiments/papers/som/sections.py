@@ -61,7 +61,7 @@ def _real(jobs: Selection) -> Iterator[Block]:
         "Server telemetry with the incidents that its operators labelled. Each model is fitted "
         "once per machine on the training part and scores the test part. VUS-PR is TSB-AD's "
         "variant, with no point adjustment. An alert here is any run of rows above the threshold, "
-        "with no debouncing and no adaptation to drift, so false alerts are many for every model."
+        "with no debouncing and no adaptation to drift."
     )
     yield summary_table("real-baselines", "One fit per machine.", jobs, _REAL)
     yield comparison_table("real-tests", jobs, "vus_pr", "VUS-PR")
@@ -168,8 +168,8 @@ def _contamination(jobs: Selection) -> Iterator[Block]:
     if not jobs:
         return
     yield (
-        "The paper injects faults while it trains. Neurons then settle on the faults, which come "
-        "to look normal. The second model leaves thinly used patches of the map out of Eq 10."
+        "The paper injects faults while it trains. Neurons can then settle on the faults, which "
+        "come to look normal. The second model leaves thinly used patches of the map out of Eq 10."
     )
     labels = "share of training rows under a fault", "recall at 1 % false alarms"
     panels = sweep_panels(jobs, "contamination", "recall_at_1pc", *labels)

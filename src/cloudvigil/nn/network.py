@@ -1,0 +1,60 @@
+"""Networks that save with their model, and running one over many inputs."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from cloudvigil.core.arrays import Array, Floats
+from cloudvigil.core.errors import InputError
+from cloudvigil.nn.device import seeded
+from cloudvigil.preprocessing import Windows
+
+
+class Network(nn.Module):
+    """Subclasses are `@storable`, and pass their own keyword arguments on to `__init__`."""
+
+    def __init__(self, **architecture: Any) -> None:
+        super().__init__()
+        self.architecture = architecture
+
+    def tensor(self, values: Array) -> Tensor:
+        """A single-precision copy of `values`, on this network's device."""
+        return torch.from_numpy(np.array(values, np.float32)).to(next(self.parameters()).device)
+
+    def to_saved(self) -> dict[str, Any]:
+        """The architecture and the weights."""
+        weights = {name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()}
+        return {"architecture": self.architecture, "weights": weights}
+
+    @classmethod
+    def from_saved(cls, saved: dict[str, Any]) -> Self:
+        """The network on the CPU, ready to be run."""
+        with seeded(0):
+            network = cls(**saved["architecture"])
+        try:
+            network.load_state_dict({k: torch.from_numpy(w) for k, w in saved["weights"].items()})
+        except RuntimeError as error:
+            raise InputError(f"saved weights do not fit their network: {error}") from error
+        return network.eval()
+
+
+def infer(
+    network: Network,
+    inputs: Windows | Array,
+    forward: Callable[[Tensor], Tensor] | None = None,
+    batch_size: int = 256,
+) -> Floats:
+    """`forward`, by default the network, over `inputs` a batch at a time, without gradients."""
+    if network.training:
+        network.eval()
+    forward = forward or network
+    with torch.inference_mode():
+        # An empty input still makes one pass, which gives the output its shape.
+        outputs = [
+            forward(network.tensor(inputs[start : start + batch_size]))
+            for start in range(0, max(len(inputs), 1), batch_size)
+        ]
+    return torch.cat(outputs).float().cpu().numpy()
