@@ -35,6 +35,17 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f"did you mean {nearest[0]!r}?" if nearest else f"choose from {listed(names, 40)}"
 
 
+def option(name: str, value: str = "") -> str:
+    """An option of the reader, as the command line and as Python spell it."""
+    flag = f"--{name.replace('_', '-')} {value}".strip()
+    return f"{flag} (in Python, {name}={repr(value) if value else ''})"
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as "1 VM" or "1,200 rows"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def listed(names: Iterable[object], most: int = 5) -> str:
     """Join names for a message, cutting a long list short."""
     texts = [str(name) for name in names]

@@ -35,6 +35,11 @@ class Estimator(Model):
         return self.window
 
     @property
+    def fitted(self) -> bool:
+        """Whether `fit` has run."""
+        return self._inputs is not None
+
+    @property
     def inputs(self) -> Inputs:
         """The metrics and the sampling step that the model was fitted on."""
         return self.require_fitted()
