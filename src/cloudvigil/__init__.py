@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from cloudvigil.core.registry import register as register
     from cloudvigil.core.stream import Stream as Stream
     from cloudvigil.core.telemetry import Telemetry as Telemetry
-    from cloudvigil.data.reader import read as read
+    from cloudvigil.data.reading import read as read
     from cloudvigil.data.simulator import simulate as simulate
 
 # Resolved on first use, so that `import cloudvigil` and `--help` load no numerical library.
@@ -30,7 +30,7 @@ _HOMES = {
     "create": "core.registry",
     "load": "core.model",
     "model_names": "core.registry",
-    "read": "data.reader",
+    "read": "data.reading",
     "register": "core.registry",
     "simulate": "data.simulator",
 }

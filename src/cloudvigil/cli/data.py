@@ -1,10 +1,10 @@
 """`data list`, `data fetch` and `data inspect`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from cloudvigil.cli.files import Files, takes_files
 from cloudvigil.cli.options import DataDir
 
 app = typer.Typer(no_args_is_help=True, help="List, fetch and inspect data.")
@@ -38,9 +38,10 @@ def fetch(
 
 
 @app.command()
-def inspect(file: Annotated[Path, typer.Argument(help="A telemetry file.")]) -> None:
-    """Show what is read from a file."""
+@takes_files
+def inspect(files: Files) -> None:
+    """Show what is read from files, and what was assumed or repaired."""
     from cloudvigil.data.overview import overview
-    from cloudvigil.data.reader import read
+    from cloudvigil.data.reading import ReadOptions, read_files
 
-    typer.echo(overview(read(file)))
+    typer.echo(overview(read_files(files.paths, ReadOptions(**files.options))))

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from cloudvigil import __version__
-from cloudvigil.cli import data, demo, experiments
+from cloudvigil.cli import data, demo, experiments, fit
 from cloudvigil.core.errors import CloudvigilError, DataWarning
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app.command()(demo.demo)
 app.command()(experiments.run)
 app.command()(experiments.report)
 app.command()(experiments.check)
+app.command()(fit.fit)
 app.add_typer(data.app, name="data")
 
 

@@ -21,3 +21,10 @@ Overrides = Annotated[
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace what another run left in --out.")
 ]
+ModelConfig = Annotated[
+    Path | None, typer.Option("--config", metavar="FILE", help="The model's settings, in YAML.")
+]
+ModelChoice = Annotated[
+    str | None,
+    typer.Option("--model", metavar="NAME|DIR", help="A registered name, or a saved model."),
+]

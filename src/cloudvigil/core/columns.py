@@ -9,21 +9,40 @@ import numpy as np
 import pandas as pd
 
 from cloudvigil.core.arrays import Array, Floats, Ints
-from cloudvigil.core.errors import InputError, listed, suggest
+from cloudvigil.core.errors import InputError, listed, option, suggest
 from cloudvigil.core.telemetry import Telemetry, offsets_of
 from cloudvigil.core.times import parse_times
 
 Data: TypeAlias = Telemetry | pd.DataFrame | Array
 
 DEFAULT_ENTITY = "vm"
-MISSING_MARKS = ("", "-", "null", "NULL", "None", "NaN", "nan", "NA", "N/A", "n/a", "#N/A")
+MISSING_MARKS = (
+    *("", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", "null", "NULL", "Null", "None", "none"),
+    *("NaN", "nan", "NA", "N/A", "n/a", "undefined", "No data", "\\N"),
+    *("#N/A", "#NV", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!"),
+)
 
 # Compared without case, spaces or punctuation. The first of each is the long form's own name.
-ENTITY_NAMES = ("entity", "vm", "vmid", "vmname", "host", "hostname", "instance", "machine")
-TIME_NAMES = ("time", "timestamp", "datetime", "date", "ts")
+ENTITY_NAMES = (
+    "entity",
+    *(
+        thing + suffix
+        for thing in ("vm", "host", "instance", "machine", "server", "node", "pod")
+        for suffix in ("", "id", "name")
+    ),
+)
+TIME_NAMES = tuple(
+    name + suffix
+    for name in ("time", "timestamp", "datetime", "date", "ts", "epoch", "unixtime")
+    for suffix in ("", "utc", "ms")
+)
 _NEVER_FEATURES = re.compile(
     r"labels?|type|attack|class|target|(is)?anomaly|fault|episode|severity|split|causes|role"
     r"|id|pid|flowid|(src|dst|source|destination)?(ip|addr|address|ipaddress)|srcport|unnamed\d+"
+)
+_NUMBER_LIKE = (
+    "[-+\N{MINUS SIGN}]?([.,]?[0-9][0-9.,' \xa0\u202f\u2019]*([eE][-+]?[0-9]+)?[^0-9:]{0,12}"
+    "|[Ii]nf(inity)?)"
 )
 
 
@@ -62,21 +81,27 @@ def pack(data: Data, columns: Columns) -> tuple[Telemetry, Ints | None]:
 
 
 def plain_name(name: str) -> str:
-    """A column name without case, spaces or punctuation."""
-    return re.sub(r"[\W_]", "", name).casefold()
+    """A column name without case, spaces, punctuation or a unit in brackets."""
+    return re.sub(r"(?<=\w)\s*[(\[][^=]*[)\]]$|[\W_]", "", name).casefold()
 
 
-def find_column(names: Sequence[str], usual: Sequence[str], option: str) -> str | None:
+def is_feature(name: str) -> bool:
+    """False for the names of targets, identifiers, VMs and times."""
+    plain = plain_name(name)
+    return not _NEVER_FEATURES.fullmatch(plain) and plain not in ENTITY_NAMES + TIME_NAMES
+
+
+def find_column(names: Sequence[str], usual: Sequence[str], role: str) -> str | None:
     """The one column that has a usual name for the VM or the time, if any."""
     found = [name for name in names if plain_name(name) in usual]
     found = [name for name in found if plain_name(name) == usual[0]] or found
     if len(found) > 1:
-        raise InputError(f"each of {listed(found)} could be the {option}; choose with {option}=")
+        raise InputError(f"each of {listed(found)} could be the {role}; choose with {option(role)}")
     return found[0] if found else None
 
 
 def _pack_frame(frame: pd.DataFrame, columns: Columns) -> tuple[Telemetry, Ints | None]:
-    frame = _with_plain_columns(frame)
+    frame = with_plain_columns(frame)
     names = list(frame.columns)
     chosen = [*(columns.metrics or ()), *columns.categories, *columns.annotations]
     for name in filter(None, [columns.entity, columns.time, *chosen]):
@@ -122,7 +147,7 @@ def _pack_frame(frame: pd.DataFrame, columns: Columns) -> tuple[Telemetry, Ints 
     return packed, order
 
 
-def _with_plain_columns(frame: pd.DataFrame) -> pd.DataFrame:
+def with_plain_columns(frame: pd.DataFrame) -> pd.DataFrame:
     """Text column names, with an index of dates or VMs moved in among them."""
     if isinstance(frame.index, pd.DatetimeIndex) and "time" not in frame:
         frame = frame.rename_axis("time")
@@ -145,26 +170,26 @@ def _features(frame: pd.DataFrame, columns: Columns) -> tuple[dict[str, pd.Serie
         return {name: _as_numbers(frame[name]) for name in columns.metrics}, categories
     metrics = {}
     for name in frame.columns:
-        plain = plain_name(name)
-        if name in (*categories, *columns.annotations) or _NEVER_FEATURES.fullmatch(plain):
+        if name in (*categories, *columns.annotations):
             continue
-        if plain in ENTITY_NAMES + TIME_NAMES or frame[name].dtype.kind in "Mm":
+        if not is_feature(name) or frame[name].dtype.kind in "Mm":
             continue
-        if _holds_numbers(frame[name]):
+        if holds_numbers(frame[name]):
             metrics[name] = _as_numbers(frame[name])
         else:
             categories.append(name)
     return metrics, categories
 
 
-def _holds_numbers(column: pd.Series) -> bool:
+def holds_numbers(column: pd.Series) -> bool:
+    """Whether most of the column's first readings look like numbers, with or without a unit."""
     if pd.api.types.is_numeric_dtype(column):
         return True
     if isinstance(column.dtype, pd.CategoricalDtype):
         return False
-    given = column.dropna().head(1000).astype(str)
+    given = column.dropna().head(1000).astype("str").str.strip()
     given = given[~given.isin(MISSING_MARKS)]
-    return bool(given.empty or given.str.fullmatch(r"\s*[-+]?[\d.,]+\s*[\w%/+-]*\s*").mean() > 0.5)
+    return bool(given.empty or given.str.fullmatch(_NUMBER_LIKE).mean() > 0.5)
 
 
 def _as_numbers(column: pd.Series) -> pd.Series:

@@ -2,7 +2,7 @@
 
 from cloudvigil.data.catalogue import DATASETS, load_dataset
 from cloudvigil.data.faults import FAULTS, inject_faults
-from cloudvigil.data.reader import read
+from cloudvigil.data.reading import read
 from cloudvigil.data.simulator import simulate
 
 __all__ = ["DATASETS", "FAULTS", "inject_faults", "load_dataset", "read", "simulate"]

@@ -3,10 +3,10 @@
 from cloudvigil.core.gaps import carry_forward, run_depth, sampling_step
 from cloudvigil.preprocessing.balancing import class_weights, oversample, smote, undersample
 from cloudvigil.preprocessing.categories import CategoryEncoder
-from cloudvigil.preprocessing.grid import find_gaps, to_grid
+from cloudvigil.preprocessing.grid import find_gaps, steps_by_vm, to_grid
 from cloudvigil.preprocessing.imputation import impute
 from cloudvigil.preprocessing.novelty import NoveltyDetector
-from cloudvigil.preprocessing.rates import counter_rate, trailing_sum
+from cloudvigil.preprocessing.rates import counter_rate, running_totals, trailing_sum
 from cloudvigil.preprocessing.scaling import Scaler, Scaling
 from cloudvigil.preprocessing.smoothing import Smoother, smooth
 from cloudvigil.preprocessing.splits import (
@@ -38,10 +38,12 @@ __all__ = [
     "oversample",
     "purge",
     "run_depth",
+    "running_totals",
     "sampling_step",
     "smooth",
     "smote",
     "split_by_time",
+    "steps_by_vm",
     "to_grid",
     "trailing_sum",
     "undersample",

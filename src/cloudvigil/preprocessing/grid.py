@@ -60,6 +60,11 @@ def to_grid(data: Telemetry, step: str | timedelta | int | None = None) -> Telem
     )
 
 
+def steps_by_vm(data: Telemetry) -> Ints:
+    """Each VM's own sampling step, in ticks; 0 for a VM with one row."""
+    return np.array([sampling_step(vm) for _, vm in data.by_entity()], np.int64)
+
+
 def find_gaps(data: Telemetry) -> pd.DataFrame:
     """Each silence that breaks a VM's series: `entity`, and the first and last missing step."""
     step = sampling_step(data)

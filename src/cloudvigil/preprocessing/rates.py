@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cloudvigil.core.arrays import Floats
+from cloudvigil.core.arrays import Bools, Floats
 from cloudvigil.core.gaps import intervals, run_depth
 from cloudvigil.core.telemetry import Telemetry
 from cloudvigil.preprocessing.smoothing import smooth
@@ -18,6 +18,16 @@ def counter_rate(data: Telemetry, metric: str) -> Floats:
     increase = np.where(increase < 0, total, increase)
     elapsed = intervals(data) / (1e9 if data.dated else 1)
     return np.where(run_depth(data) > 0, increase / elapsed, np.nan)
+
+
+def running_totals(values: Floats) -> Bools:
+    """Which columns of one VM's rows are counters: they keep rising, and fall only to restart."""
+    change = np.diff(values, axis=0)
+    rises, falls = (change > 0).sum(axis=0), (change < 0).sum(axis=0)
+    restarts = ((change < 0) & (values[1:] < 0.5 * values[:-1])).sum(axis=0)
+    return np.asarray(
+        (rises >= max(20, len(change) / 4)) & (falls == restarts) & (falls <= rises / 20)
+    )
 
 
 def trailing_sum(data: Telemetry, metrics: list[str], window: int) -> Floats:

@@ -1,0 +1,39 @@
+"""`fit`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cloudvigil.cli.files import Files, takes_files
+from cloudvigil.cli.options import ModelConfig, Overrides, Overwrite
+
+
+@takes_files
+def fit(
+    files: Files,
+    out: Annotated[Path, typer.Option(help="The folder to save the model in.")],
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Any registered model. Default: fleet-detector."),
+    ] = None,
+    labels: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="For models that learn from labels.")
+    ] = None,
+    config: ModelConfig = None,
+    overrides: Overrides = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Fit a model on telemetry and save it, for `detect --model` or `forecast --model`."""
+    from cloudvigil.cli import steps
+    from cloudvigil.core.estimator import Estimator
+    from cloudvigil.core.storage import MANIFEST
+
+    steps.claim_out(out, [MANIFEST], overwrite)
+    estimator = steps.choose_model(model, config, overrides, Estimator, "fleet-detector")  # type: ignore[type-abstract]
+    if labels:
+        files = replace(files, annotations=[*(files.annotations or ()), labels])
+    estimator = estimator.clone()
+    estimator.fit(steps.read_for(estimator, files).data, labels).save(out)
+    typer.echo(f"Saved {estimator.registered_as} in {out}.")

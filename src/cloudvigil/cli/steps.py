@@ -1,0 +1,107 @@
+"""The steps that `fit`, `detect` and `forecast` share. Import it inside a command: it is heavy."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+import typer
+
+from cloudvigil.cli.files import Files
+from cloudvigil.core.columns import DEFAULT_ENTITY
+from cloudvigil.core.errors import ConfigError, InputError, listed
+from cloudvigil.core.estimator import Estimator
+from cloudvigil.core.gaps import blank_rows
+from cloudvigil.core.inputs import Inputs
+from cloudvigil.core.model import load
+from cloudvigil.core.registry import model_class, model_names
+from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.times import describe_step
+from cloudvigil.core.yaml_file import read_yaml, with_overrides, within
+from cloudvigil.data.overview import one_line
+from cloudvigil.data.reading import Reading, ReadOptions, read_files
+from cloudvigil.data.reading.files import stem
+from cloudvigil.data.reading.options import Notes
+from cloudvigil.preprocessing import steps_by_vm, to_grid
+
+RoleT = TypeVar("RoleT", bound=Estimator)
+
+
+def claim_out(out: Path, names: Sequence[str], overwrite: bool) -> None:
+    """Before any work, refuse an `--out` that already holds one of the files to be written."""
+    if blocking := next((p for p in (out, *out.parents) if p.exists() and not p.is_dir()), None):
+        raise InputError(f"{blocking} is a file; --out needs a folder")
+    for name in () if overwrite else names:
+        if (out / name).exists():
+            raise InputError(f"{out / name} exists; choose another --out or pass --overwrite")
+
+
+def choose_model(
+    choice: str | None,
+    config: Path | None,
+    overrides: Sequence[str] | None,
+    role: type[RoleT],
+    default: str,
+) -> RoleT:
+    """The saved model in the folder `choice`, or a new one of that name with these settings.
+
+    Without `choice` the name is the config's `model`, or else `default`.
+    """
+    if choice and choice not in model_names() and (Path(choice).exists() or "/" in choice):
+        if config or overrides:
+            raise ConfigError(f"{choice} is already fitted, so --config and --set cannot change it")
+        model = load(choice)
+    else:
+        settings = with_overrides(read_yaml(config) if config else {}, overrides or ())
+        in_config = settings.pop("model", default)
+        chosen = model_class(choice or str(in_config))
+        with within(config or chosen.registered_as):
+            model = chosen(**settings)
+    if not isinstance(model, role):
+        raise ConfigError(f"{model.registered_as} is no {role.__name__.lower()}")
+    return model
+
+
+def read_for(model: Estimator, files: Files) -> Reading:
+    """Read the files, bring their VMs to one sampling step, and say what was read.
+
+    For a fitted model that is the model's step, and finer data are averaged to it.
+    """
+    inputs = model.inputs if model.fitted else None
+    reading = read_files(files.paths, ReadOptions(**files.options))
+    data, notes = reading.data, reading.notes
+    if inputs and data.entities == (DEFAULT_ENTITY,) and stem(files.paths[0]) in inputs.entities:
+        data = replace(data, entities=(stem(files.paths[0]),))
+    if data.dated:
+        data = _on_one_step(data, inputs, notes)
+    typer.echo(f"Read {one_line(data)}.")
+    for line in notes.lines():
+        typer.echo(f"  {line}")
+    for warning in notes.warnings:
+        typer.echo(f"warning: {warning}", err=True)
+    return Reading(data, notes)
+
+
+def _on_one_step(data: Telemetry, inputs: Inputs | None, notes: Notes) -> Telemetry:
+    steps = steps_by_vm(data)
+    if not steps.any() or (inputs and not inputs.dated):
+        return data
+    # The coarsest step that is more than a stray VM's.
+    step = inputs.step if inputs else int(np.quantile(steps[steps > 0], 0.8, method="higher"))
+    coarser = steps > 1.25 * step
+    if coarser.all():
+        return data  # The model refuses them, by name.
+    if coarser.any():
+        names = np.array(data.entities)
+        notes.warnings.append(
+            f"left out {listed(names[coarser])}: sampled less often than every "
+            f"{describe_step(step, True)}"
+        )
+        data = data.select(list(names[~coarser]))
+    if ((steps > 0) & (steps < 0.8 * step)).any():
+        notes.say(f"Readings were averaged to a step of {describe_step(step, True)}")
+        data = to_grid(data, pd.Timedelta(step))
+        data = data.take(~blank_rows(data.values))
+    return data
