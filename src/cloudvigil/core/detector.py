@@ -32,6 +32,11 @@ class Detector(Estimator):
         assert self._threshold is not None
         return self._threshold
 
+    @property
+    def explains(self) -> bool:
+        """Whether `explain` can attribute this model's scores to metrics."""
+        return type(self)._explain is not Detector._explain
+
     def stream(self) -> "DetectorStream":
         """A fresh state to feed rows to as they arrive."""
         return DetectorStream(self)
@@ -39,7 +44,7 @@ class Detector(Estimator):
     def score(self, data: Data, past: Data | None = None) -> Scores:
         """One score per row of `data`, in its order. `past` is the history that leads up to it."""
         scores = after_past(self.stream(), past).update(data)
-        self._warn_of_unscored(scores)
+        self.warn_of_unscored(scores)
         return scores
 
     def explain(self, data: Data, past: Data | None = None) -> Explanation:
@@ -63,7 +68,8 @@ class Detector(Estimator):
         """The rows that a VM must send before it gets its first score."""
         return self.context
 
-    def _warn_of_unscored(self, scores: Scores) -> None:
+    def warn_of_unscored(self, scores: Scores) -> None:
+        """Name the VMs that got no score at all, so that they are not taken for healthy."""
         keys, unscored = scores.keys, np.isnan(scores.values)
         if not unscored.any():
             return

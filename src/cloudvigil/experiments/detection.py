@@ -15,15 +15,25 @@ from cloudvigil.metrics import EventCounts, event_counts, pr_auc, roc_auc, vus_p
 from cloudvigil.preprocessing import sampling_step, split_by_time
 
 
-class Detection(Protocol):
-    """Ranking metrics are means over VMs and alert metrics are pooled. No point adjustment."""
+class SplitSeries(Protocol):
+    """What the protocols for labelled series share."""
 
-    per_vm: bool = True
-    """One fit for each VM, as opposed to one for the fleet."""
     train_share: float = Field(default=0.5, gt=0, lt=1)
     """Of each VM's rows, unless the data have a `split` column of "train" and "test"."""
     buffer: int = Field(default=100, ge=0, le=10_000)
     """VUS-PR's widest tolerance, in rows."""
+
+    def _split(self, data: Telemetry) -> tuple[Telemetry, Telemetry]:
+        if "split" not in data.annotations:
+            return split_by_time(data, self.train_share)
+        return data.take(data["split"] == "train"), data.take(data["split"] == "test")
+
+
+class Detection(SplitSeries):
+    """Ranking metrics are means over VMs and alert metrics are pooled. No point adjustment."""
+
+    per_vm: bool = True
+    """One fit for each VM, as opposed to one for the fleet."""
 
     def run(self, data: Telemetry, model: Detector, seed: int) -> Outcome:
         if "label" not in data.annotations:
@@ -50,8 +60,3 @@ class Detection(Protocol):
         metrics = pd.DataFrame(units).mean(axis=1).to_dict() | events.metrics(steps_per_day)
         metrics["per_vm_seconds"] = seconds / len(units)
         return Outcome(metrics, units, {"scores": np.concatenate(raw)})
-
-    def _split(self, data: Telemetry) -> tuple[Telemetry, Telemetry]:
-        if "split" not in data.annotations:
-            return split_by_time(data, self.train_share)
-        return data.take(data["split"] == "train"), data.take(data["split"] == "test")

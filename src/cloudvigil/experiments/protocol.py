@@ -14,6 +14,7 @@ from cloudvigil.core.storage import storable
 from cloudvigil.core.telemetry import Telemetry
 
 _PROTOCOLS = {
+    "alerts": "alerts:Alerting",
     "detection": "detection:Detection",
     "som/cost": "papers.som.protocols:Cost",
     "som/injected-faults": "papers.som.protocols:InjectedFaults",

@@ -1,0 +1,66 @@
+"""Debouncing and merging: from rows above the threshold to episodes."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+from pydantic import Field
+
+from cloudvigil.core.arrays import Bools, Floats, Ints
+from cloudvigil.core.settings import Settings
+from cloudvigil.core.storage import storable
+
+
+class AlertRule(Settings):
+    """When rows above the threshold become an alert."""
+
+    min_rows: int = Field(default=2, ge=1)
+    """An alert needs this many rows above the threshold."""
+    quiet_rows: int = Field(default=12, ge=0, le=100_000)
+    """Up to this many steps below the threshold do not end it."""
+
+
+@storable("alert-episodes")
+@dataclass(frozen=True, eq=False)
+class Episodes:
+    """Stretches of abnormal rows. A single row is one too, so merging is all that happens."""
+
+    vm: Ints
+    start: Ints
+    end: Ints
+    rows: Ints
+    blame: Floats
+    """By metric, the sum over the rows of its share of the score."""
+    peak: Floats
+    """The highest score. The fields below are those of the row that has it."""
+    observed: Floats
+    expected: Floats
+    fault: Ints
+    """The likeliest class of fault; 0 if the model knows none."""
+
+    def __getitem__(self, chosen: Bools | Ints) -> Self:
+        return type(self)(*(getattr(self, field.name)[chosen] for field in fields(self)))
+
+    def merged_with(self, later: Self, longest_pause: float) -> Self:
+        """Both sets, with each VM's episodes joined where they are at most this far apart."""
+        both = type(self)(
+            *(np.concatenate([getattr(self, f.name), getattr(later, f.name)]) for f in fields(self))
+        )
+        if not len(both.vm):
+            return both
+        both = both[np.argsort(both.vm, kind="stable")]
+        apart = (both.vm[1:] != both.vm[:-1]) | (both.start[1:] - both.end[:-1] > longest_pause)
+        begins = np.append(True, apart)
+        first = np.flatnonzero(begins)
+        worst = both[np.lexsort((-both.peak, np.cumsum(begins)))[first]]
+        return type(self)(
+            worst.vm,
+            both.start[first],
+            np.maximum.reduceat(both.end, first),
+            np.add.reduceat(both.rows, first),
+            np.add.reduceat(both.blame, first),
+            worst.peak,
+            worst.observed,
+            worst.expected,
+            worst.fault,
+        )

@@ -1,0 +1,204 @@
+"""Alerting as rows arrive. Batch alerting is the same stream, fed the whole file."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from cloudvigil.alerting.alerts import ANOMALY, NO_DATA, Alerts
+from cloudvigil.alerting.episodes import AlertRule, Episodes
+from cloudvigil.alerting.silences import NEVER, Silences
+from cloudvigil.core.arrays import Array, Bools, Floats, Ints
+from cloudvigil.core.classifier import Classifier
+from cloudvigil.core.columns import Data
+from cloudvigil.core.detector import Detector, after_past
+from cloudvigil.core.inputs import Batch
+from cloudvigil.core.results import Scores
+from cloudvigil.core.storage import read_folder, write_folder
+from cloudvigil.core.telemetry import RowKeys, Telemetry
+
+# Explaining a row takes several times the memory of its readings.
+_CELLS_AT_ONCE = 2_000_000
+_MOST_OTHER_METRICS = 3
+_LEAST_OTHER_BLAME = 0.25
+"""As a share of the top metric's."""
+
+
+def detect(
+    model: Detector, data: Data, past: Data | None = None, rule: AlertRule | None = None
+) -> tuple[Scores, Alerts]:
+    """The scores and the alerts of `data`. `past` is the history that leads up to it."""
+    stream = AlertStream(model, rule)
+    if past is not None:
+        stream.catch_up(past)
+    scores, alerts = stream.update(data)
+    model.warn_of_unscored(scores)
+    return scores, alerts
+
+
+class AlertStream:
+    """A detector's stream and its open alerts, which are saved and restored together."""
+
+    def __init__(self, model: Detector, rule: AlertRule | None = None) -> None:
+        self.model, self.rule = model, rule or AlertRule()
+        self._scoring = model.stream()
+        metrics = len(model.inputs.metrics)
+        self._silences = Silences.empty(metrics)
+        ints, table = np.empty(0, np.int64), np.empty((0, metrics))
+        self._open = Episodes(ints, ints, ints, ints, table, np.empty(0), table, table, ints)
+
+    def save(self, folder: str | Path) -> None:
+        """Write the model, its state and the open alerts to `folder`, for `AlertStream.load`."""
+        saved = {
+            "model": self.model,
+            "rule": self.rule.model_dump(),
+            "state": self._scoring.state,
+            "silences": self._silences,
+            "open": self._open,
+        }
+        write_folder(folder, "alert stream", saved)
+
+    @classmethod
+    def load(cls, folder: str | Path) -> Self:
+        """The stream that `save` wrote, ready for the next rows."""
+        saved = read_folder(folder, "alert stream")
+        stream = cls(saved["model"], AlertRule(**saved["rule"]))
+        stream._scoring.state = saved["state"]
+        stream._silences, stream._open = saved["silences"], saved["open"]
+        return stream
+
+    def catch_up(self, history: Data) -> None:
+        """Advance by rows that are to raise no alert."""
+        for part in _in_parts(self.model.inputs.conform(history)[0]):
+            after_past(self._scoring, part)
+            self._silences.ended(part, self._slots(part), self.model.inputs.step)
+
+    def update(self, rows: Data, now: datetime | None = None) -> tuple[Scores, Alerts]:
+        """Advance by `rows`. Returns their scores, the alerts that they close and all open ones.
+
+        An alert keeps its `entity`, `kind` and `start` from one call to the next. A VM is silent
+        if it lags behind `now`, which by default is the fleet's latest row.
+        """
+        data, order = self.model.inputs.conform(rows)
+        step = self.model.inputs.step
+        pause = (self.rule.quiet_rows + 1.5) * step
+        values, times, imputed, silences = [], [], 0, []
+        for part in _in_parts(data):
+            answers = self._scoring.advance(part, self._judge)
+            # Undated rows have been numbered on from those before them.
+            part, slots = replace(part, time=answers.keys.time), self._slots(part)
+            flagged = _flagged_rows(part, slots, self.model.threshold, *answers.arrays)
+            self._open = self._open.merged_with(flagged, pause)
+            silences.append(self._silences.ended(part, slots, step))
+            values.append(answers.arrays[0])
+            times.append(part.time)
+            imputed += answers.imputed
+
+        latest = self._scoring.state.latest
+        clock = (
+            int(latest.max(initial=NEVER + 4 * step)) if now is None else pd.Timestamp(now).value
+        )
+        if data.dated:
+            silences.append(self._silences.lasting(clock, step))
+        episodes = self._open
+        is_open = latest[episodes.vm] + step - episodes.end <= pause
+        self._open = episodes[is_open]
+        lasted = episodes.rows >= self.rule.min_rows
+        alerts = [
+            self._anomalies(episodes[lasted], is_open[lasted]),
+            self._no_data(np.concatenate(silences)),
+        ]
+        back = slice(None) if order is None else np.argsort(order)
+        keys = RowKeys(data.entities, data.codes[back], np.concatenate(times)[back])
+        scores = Scores(keys, np.concatenate(values)[back], self.model.threshold, imputed)
+        return scores, Alerts.join(alerts)
+
+    def _judge(self, batch: Batch) -> list[Array]:
+        """For each row its score, each metric's share and expected value, and its fault."""
+        model, fault = self.model, np.zeros(len(batch.ends))
+        untouched = deepcopy(batch.memory) if isinstance(model, Classifier) else {}
+        if model.explains:
+            scores, shares, expected = model._explain(batch)
+        else:
+            scores = model._score(batch)
+            shares = expected = np.full((len(scores), len(model.inputs.metrics)), np.nan)
+        if isinstance(model, Classifier):
+            # Without memory, rows do not depend on each other, and few need a second look.
+            asked = (scores > model.threshold) | bool(batch.memory)
+            probabilities = model._predict_proba(replace(batch, memory=untouched).keep(asked))
+            fault[asked] = 1 + probabilities[:, 1:].argmax(axis=1)
+        return [scores, shares, expected, fault]
+
+    def _slots(self, data: Telemetry) -> Ints:
+        return np.array([self._scoring.state.slots[name] for name in data.entities], np.int64)
+
+    def _starts(self, vms: Ints, ticks: Ints) -> RowKeys:
+        time = ticks.view("datetime64[ns]") if self.model.inputs.dated else ticks
+        return RowKeys(tuple(self._scoring.state.slots), vms, time)
+
+    def _anomalies(self, episodes: Episodes, is_open: Bools) -> Alerts:
+        details: dict[str, Any] = {"score": episodes.peak}
+        if self.model.explains:
+            metrics = np.array(self.model.inputs.metrics, object)
+            ranked = np.argsort(-episodes.blame, axis=1, kind="stable")[
+                :, : 1 + _MOST_OTHER_METRICS
+            ]
+            top = np.arange(len(ranked)), ranked[:, 0]
+            others = [
+                " + ".join(metrics[rest[blame[rest] >= _LEAST_OTHER_BLAME * blame.max()]]) or None
+                for blame, rest in zip(episodes.blame, ranked[:, 1:], strict=True)
+            ]
+            details |= {
+                "metric": metrics[ranked[:, 0]],
+                "observed": episodes.observed[top],
+                "expected": episodes.expected[top],
+                "other_metrics": others,
+            }
+        if isinstance(self.model, Classifier):
+            details["fault"] = np.array(self.model.classes, object)[episodes.fault]
+        starts = self._starts(episodes.vm, episodes.start)
+        return Alerts.of(ANOMALY, starts, episodes.end, is_open, **details)
+
+    def _no_data(self, silences: Array) -> Alerts:
+        metric = np.array([*self.model.inputs.metrics, None], object)[silences["metric"]]
+        starts = self._starts(silences["vm"], silences["start"])
+        return Alerts.of(NO_DATA, starts, silences["end"], silences["open"], metric=metric)
+
+
+def _flagged_rows(
+    data: Telemetry,
+    slots: Ints,
+    threshold: float,
+    scores: Floats,
+    shares: Floats,
+    expected: Floats,
+    fault: Floats,
+) -> Episodes:
+    rows = np.flatnonzero(scores > threshold)
+    ticks, peak = data.ticks[rows], scores[rows].astype(float)
+    return Episodes(
+        slots[data.codes[rows]],
+        ticks,
+        ticks,
+        np.ones(len(rows), np.int64),
+        np.nan_to_num(shares[rows] * np.abs(peak[:, None])),
+        peak,
+        data.values[rows],
+        expected[rows],
+        fault[rows].astype(np.int64),
+    )
+
+
+def _in_parts(data: Telemetry) -> Iterator[Telemetry]:
+    """Whole VMs, a bounded number of readings at a time."""
+    if data.values.size <= _CELLS_AT_ONCE:
+        yield data
+        return
+    part_of = data.offsets[:-1] * len(data.metrics) // _CELLS_AT_ONCE
+    for vms in np.split(np.arange(len(part_of)), np.flatnonzero(np.diff(part_of)) + 1):
+        yield data.take(np.arange(data.offsets[vms[0]], data.offsets[vms[-1] + 1]))
