@@ -47,8 +47,11 @@ def attempt_all(
                 running[pool.submit(_attempt, job, data_dir)] = job
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 job = running.pop(future)
-                if not isinstance(future.exception(), BrokenProcessPool):
+                error = future.exception()
+                if error is None:
                     yield job, future.result()
+                elif not isinstance(error, BrokenProcessPool):
+                    yield job, _failure(error)
                 elif workers > 1:
                     suspects.append(job)
                 else:
@@ -65,5 +68,11 @@ def _attempt(job: Job, data_dir: Path | None) -> Attempt:
     try:
         return Attempt(job.run(data_dir), perf_counter() - started)
     except Exception as error:
-        kind = "" if isinstance(error, CloudvigilError) else f"{type(error).__name__}: "
-        return Attempt(None, perf_counter() - started, f"{kind}{error}", traceback.format_exc())
+        # Described here, since not every exception survives the trip to the parent.
+        return _failure(error)
+
+
+def _failure(error: BaseException) -> Attempt:
+    kind = "" if isinstance(error, CloudvigilError) else f"{type(error).__name__}: "
+    message = " ".join(f"{kind}{error}".split())
+    return Attempt(None, error=message, traceback="".join(traceback.format_exception(error)))

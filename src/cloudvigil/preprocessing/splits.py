@@ -19,10 +19,11 @@ def split_by_time(data: Telemetry, at: float | str | datetime) -> tuple[Telemetr
     """The rows before and from `at`: a time (UTC if zoneless), or a share of each VM's rows."""
     if isinstance(at, float):
         later = hold_out_latest(data.codes, 1 - at)
-    elif isinstance(at, str | datetime) and data.dated:
-        later = data.ticks >= pd.Timestamp(at).value
     else:
-        raise InputError(f"cannot split at {at!r}: give a share such as 0.8, or a time if dated")
+        time = pd.to_datetime(str(at), format="ISO8601", utc=True, errors="coerce")
+        if pd.isna(time) or not data.dated:
+            raise InputError(f"cannot split at {at!r}: give a share like 0.8, or an ISO 8601 time")
+        later = data.time >= time.tz_convert(None).to_datetime64()
     if later.all() or not later.any():
         raise InputError(f"splitting at {at} leaves one side without rows")
     return data.take(~later), data.take(later)

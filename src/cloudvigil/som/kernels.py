@@ -1,4 +1,8 @@
-"""The two compiled loops. Each update depends on the last, so numpy cannot batch training."""
+"""The two compiled loops. Each update depends on the last, so numpy cannot batch training.
+
+Both search for the nearest neuron in single precision, which is twice as fast. Weights and the
+distances returned stay in double precision.
+"""
 
 import math
 
@@ -24,28 +28,26 @@ def train(
     first_test: int,
     epsilon: float,
 ) -> int:
-    """Update `weights` (metrics by neurons) with `samples[order]`; return the steps taken.
+    """Update `weights` in place with `samples[order]`, and return the steps taken.
 
     `last_move` is the length of each neuron's latest change, or NaN if it never moved.
     """
-    metrics, neurons = weights.shape
+    neurons, metrics = weights.shape
     side = round(math.sqrt(neurons))
-    squared = np.empty(neurons)
-    moved, total_move = np.sum(~np.isnan(last_move)), np.nansum(last_move)
+    columns = np.zeros((_multiple(metrics, 4), _multiple(neurons, 32)), np.float32)
+    point, squared = np.zeros(len(columns), np.float32), np.empty(columns.shape[1], np.float32)
+    moved, total_move = 0, 0.0
+    for n in range(neurons):
+        for k in range(metrics):
+            columns[k, n] = weights[n, k]
+        if not math.isnan(last_move[n]):
+            moved, total_move = moved + 1, total_move + last_move[n]
 
     for step in range(len(order)):
         x = samples[order[step]]
-        squared[:] = 0
-        for k in range(0, metrics - 3, 4):
-            x0, x1, x2, x3 = x[k], x[k + 1], x[k + 2], x[k + 3]
-            w0, w1, w2, w3 = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
-            for n in range(neurons):
-                a, b, c, d = x0 - w0[n], x1 - w1[n], x2 - w2[n], x3 - w3[n]
-                squared[n] += a * a + b * b + c * c + d * d
-        for k in range(metrics - metrics % 4, metrics):
-            x0, w0 = x[k], weights[k]
-            for n in range(neurons):
-                squared[n] += (x0 - w0[n]) ** 2
+        for k in range(metrics):
+            point[k] = x[k]
+        _squared_distances(columns, point, squared)
         winner, least = 0, squared[0]
         for n in range(neurons):  # Eq 2
             if squared[n] < least:
@@ -62,7 +64,8 @@ def train(
                 n = i * side + j
                 pull = alphas[step] * math.exp(-apart / (2 * sigmas[step] ** 2))  # Eq 3-4
                 for k in range(metrics):  # Eq 5
-                    weights[k, n] += pull * (x[k] - weights[k, n])
+                    weights[n, k] += pull * (x[k] - weights[n, k])
+                    columns[k, n] = weights[n, k]
                 if math.isnan(last_move[n]):
                     moved, last_move[n] = moved + 1, 0
                 move = pull * math.sqrt(squared[n])
@@ -75,42 +78,52 @@ def train(
 
 @njit(cache=True, fastmath=_FAST)
 def nearest(weights: Floats, samples: Floats, offset: Floats, scale: Floats) -> tuple[Ints, Floats]:
-    """Eq 10: for each `(sample - offset) / scale`, the closest row of `weights` and its distance.
-
-    The search runs in single precision across a block of samples, four metrics at a time, which
-    is the shape that vectorises. The distance to the winner is then taken in double precision.
-    """
+    """Eq 10: for each `(sample - offset) / scale`, the closest of `weights` and its distance."""
     neurons, metrics = weights.shape
-    padded = (metrics + 3) // 4 * 4
-    w = np.zeros((neurons, padded), np.float32)
-    w[:, :metrics] = weights
-    x = np.zeros((padded, _BLOCK), np.float32)
-    squared, least = np.zeros(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
-    best = np.empty(_BLOCK, np.int32)
+    block = min(_BLOCK, _multiple(len(samples) + 1, 32))
+    columns = np.zeros((_multiple(metrics, 4), block), np.float32)
+    points = np.zeros((neurons, len(columns)), np.float32)
+    for n in range(neurons):
+        for k in range(metrics):
+            points[n, k] = weights[n, k]
+    squared, least = np.empty(block, np.float32), np.empty(block, np.float32)
+    best = np.empty(block, np.int32)
     winners, distances = np.empty(len(samples), np.int64), np.empty(len(samples))
-    gain = 1 / scale
 
-    for first in range(0, len(samples), _BLOCK):
-        rows = min(_BLOCK, len(samples) - first)
+    for first in range(0, len(samples), block):
+        rows = min(block, len(samples) - first)
         for r in range(rows):
+            least[r], best[r] = np.inf, 0
             for k in range(metrics):
-                x[k, r] = (samples[first + r, k] - offset[k]) * gain[k]
-        least[:], best[:] = np.inf, 0
+                columns[k, r] = (samples[first + r, k] - offset[k]) / scale[k]
         for n in range(neurons):
-            for k in range(0, padded, 4):
-                w0, w1, w2, w3 = w[n, k], w[n, k + 1], w[n, k + 2], w[n, k + 3]
-                x0, x1, x2, x3 = x[k], x[k + 1], x[k + 2], x[k + 3]
-                for r in range(rows):
-                    a, b, c, d = x0[r] - w0, x1[r] - w1, x2[r] - w2, x3[r] - w3
-                    squared[r] += a * a + b * b + c * c + d * d
+            _squared_distances(columns, points[n], squared)
             for r in range(rows):
                 closer = squared[r] < least[r]
                 best[r] = n if closer else best[r]
                 least[r] = squared[r] if closer else least[r]
-                squared[r] = 0
         for r in range(rows):
             total = 0.0
             for k in range(metrics):
-                total += ((samples[first + r, k] - offset[k]) * gain[k] - weights[best[r], k]) ** 2
+                total += ((samples[first + r, k] - offset[k]) / scale[k] - weights[best[r], k]) ** 2
             winners[first + r], distances[first + r] = best[r], math.sqrt(total)
     return winners, distances
+
+
+@njit(inline="always")
+def _squared_distances(columns: Floats, point: Floats, squared: Floats) -> None:
+    """From `point` to each column, four metrics at a time: the shape that vectorises."""
+    for n in range(len(squared)):
+        squared[n] = 0
+    for k in range(0, len(point), 4):
+        p0, p1, p2, p3 = point[k], point[k + 1], point[k + 2], point[k + 3]
+        for n in range(len(squared)):
+            a, b = columns[k, n] - p0, columns[k + 1, n] - p1
+            c, d = columns[k + 2, n] - p2, columns[k + 3, n] - p3
+            squared[n] += a * a + b * b + c * c + d * d
+
+
+@njit(inline="always")
+def _multiple(size: int, of: int) -> int:
+    """`size` rounded up, so that a vector loop has no remainder."""
+    return (size + of - 1) // of * of

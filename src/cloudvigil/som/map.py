@@ -28,14 +28,20 @@ class SelfOrganisingMap:
     """The length of each neuron's latest change, for Eq 6; NaN if it never moved."""
     steps: int = 0
 
+    def __post_init__(self) -> None:
+        # The kernels check no bounds, and these arrays may have come from a file.
+        if not self.size**2 == len(self.weights) == len(self.active) == len(self.last_move):
+            raise InputError(f"{len(self.weights)} neurons do not make a square map")
+
     @classmethod
     def from_weights(cls, weights: Floats, schedule: Schedule) -> Self:
         """An untrained map that starts from these N x N rows of weights."""
         neurons = len(weights)
-        if math.isqrt(neurons) ** 2 != neurons:
-            raise InputError(f"a square map cannot have {neurons} neurons")
         return cls(
-            np.array(weights, float), schedule, np.ones(neurons, bool), np.full(neurons, np.nan)
+            np.array(weights, float, order="C"),
+            schedule,
+            np.ones(neurons, bool),
+            np.full(neurons, np.nan),
         )
 
     @property
@@ -71,13 +77,13 @@ class SelfOrganisingMap:
         from scipy.ndimage import uniform_filter
 
         wins = self.wins(samples).reshape(self.size, self.size).astype(float)
-        return uniform_filter(wins, 3, mode="nearest").ravel() >= wins.mean() / 2
+        patches = uniform_filter(wins, 3, mode="constant").ravel()
+        return patches >= patches.mean() / 2
 
     def _train(self, samples: Floats, order: Ints, epsilon: float, least_alpha: float) -> Self:
         t = self.steps + 1 + np.arange(len(order))
-        by_metric = np.ascontiguousarray(self.weights.T)
         self.steps += kernels.train(
-            by_metric,
+            self.weights,
             self.last_move,
             self._checked(samples),
             order,
@@ -87,7 +93,6 @@ class SelfOrganisingMap:
             self.schedule.ordering_steps - self.steps,
             float(epsilon),
         )
-        self.weights = np.ascontiguousarray(by_metric.T)
         return self
 
     def _checked(self, samples: Floats) -> Floats:

@@ -70,9 +70,14 @@ class _ArrayUnpickler(pickle.Unpickler):
     """ASD is published as pickles. This one can build a numpy array and call nothing else."""
 
     def find_class(self, module: str, name: str) -> Any:
-        rebuild = np.empty(0).__reduce__()[0]
-        allowed = {"_reconstruct": rebuild, "ndarray": np.ndarray, "dtype": np.dtype}
-        if module.split(".")[0] != "numpy" or name not in allowed:
+        allowed = {
+            "_reconstruct": np.empty(0).__reduce__()[0],
+            "_frombuffer": np.empty(0).__reduce_ex__(5)[0],
+            "encode": str.encode,
+            "ndarray": np.ndarray,
+            "dtype": np.dtype,
+        }
+        if name not in allowed:
             raise ValueError(f"a pickle holds {module}.{name}, which is not part of an array")
         return allowed[name]
 
