@@ -1,0 +1,153 @@
+"""Each loader on small made-up files in its makers' form, traps included."""
+
+import gzip
+import json
+import os
+import pickle
+import shutil
+
+import numpy as np
+import pytest
+
+from cloudvigil.core.errors import InputError, MissingDataError
+from cloudvigil.data import DATASETS, load_dataset
+
+
+@pytest.fixture(params=["plain", "gzipped"])
+def load(request, tmp_path):
+    def write_and_load(name, files):
+        for relative, content in files.items():
+            path = tmp_path / DATASETS[name].folder / relative
+            path.parent.mkdir(parents=True, exist_ok=True)
+            content = content if isinstance(content, bytes) else content.encode()
+            if request.param == "gzipped" and path.suffix in (".csv", ".txt"):
+                path, content = path.with_name(f"{path.name}.gz"), gzip.compress(content)
+            path.write_bytes(content)
+        return load_dataset(name, tmp_path)
+
+    return write_and_load
+
+
+def server(name):
+    return {
+        f"train/{name}.txt": "0.1,0.2\n0.3,0.4\n",
+        f"test/{name}.txt": "0.5,0.6\n0.7,0.8\n0.9,1.0\n",
+        f"test_label/{name}.txt": "0\n1\n1\n",
+        f"interpretation_label/{name}.txt": "1-2:2\n",
+    }
+
+
+def test_smd(load):
+    data = load("smd", server("machine-1-10") | server("machine-1-2"))
+    assert data.entities == ("machine-1-2", "machine-1-10")
+    assert data["m2"][:5].tolist() == [0.2, 0.4, 0.6, 0.8, 1.0]
+    assert data["split"][:5].tolist() == ["train"] * 2 + ["test"] * 3
+    np.testing.assert_array_equal(data["label"][:5], [np.nan, np.nan, 0, 1, 1])
+    assert data["causes"][:5].tolist() == ["", "", "", "m2", ""]
+    assert data.ticks[1] == 60e9
+
+
+def test_asd_as_text_has_inclusive_causes(load):
+    data = load("asd", server("omi-1"))
+    assert data["causes"].tolist() == ["", "", "", "m2", "m2"]
+    assert data.ticks[1] == 300e9
+
+
+@pytest.mark.parametrize("protocol", [2, 3, 4, 5])
+def test_asd_as_pickles(load, protocol):
+    arrays = {"train": np.ones((2, 3)), "test": np.zeros((2, 3)), "test_label": np.array([0, 1])}
+    files = {f"processed/omi-1_{part}.pkl": pickle.dumps(a, protocol) for part, a in arrays.items()}
+    data = load("asd", files)
+    assert data["m3"].tolist() == [1, 1, 0, 0]
+    assert data["label"][2:].tolist() == [0, 1]
+
+
+def test_a_pickle_that_holds_anything_else_is_refused(load):
+    with pytest.raises(InputError, match="getcwd, which is not part of an array"):
+        load("asd", {"processed/omi-1_train.pkl": pickle.dumps(os.getcwd)})
+
+
+def test_a_missing_part_is_named(load):
+    with pytest.raises(InputError, match=r"cannot read smd.*test.machine-1-1.txt is missing"):
+        load("smd", {"train/machine-1-1.txt": "1,2\n"})
+
+
+def test_bitbrains(load):
+    header = (
+        "Timestamp [ms];CPU cores;CPU usage [%];Memory capacity provisioned [KB];Memory usage [KB];"
+        "Disk read throughput [KB/s];Disk write throughput [KB/s];"
+        "Network received throughput [KB/s];Network transmitted throughput [KB/s]"
+    )
+    rows = [
+        "1375308176;1;10;200;50;1;2;3;4",
+        "1375308177;1;20;200;50;1;2;3;4",
+        "1375308476;0;0;0;0;0;0;0;0",
+        "1375308776;1;114;200;400;0;0;0;0",
+    ]
+    data = load("bitbrains", {"rnd/2013-8/7.csv": "\n".join([header, *rows]).replace(";", ";\t")})
+    assert data.entities == ("rnd-7",)
+    assert data.time.astype("datetime64[m]").astype(str).tolist() == [
+        "2013-07-31T22:00",
+        "2013-07-31T22:10",
+    ]
+    assert data.values.tolist() == [[15, 25, 3, 7], [114, 200, 0, 0]]
+
+
+def test_nab(load):
+    series = (
+        "timestamp,value\n2014-01-01 00:05:00,2\n2014-01-01 00:00:00,1\n2014-01-01 00:05:00,4\n"
+    )
+    windows = {
+        "realAWSCloudwatch/ec2.csv": [["2014-01-01 00:05:00.000000", "2014-01-01 01:00:00.000000"]]
+    }
+    files = {
+        "data/realAWSCloudwatch/ec2.csv": series,
+        "labels/combined_windows.json": json.dumps(windows),
+    }
+    data = load("nab-cloudwatch", files)
+    assert (data["value"].tolist(), data["label"].tolist()) == ([1, 3], [0, 1])
+
+
+def test_google(load, tmp_path):
+    unpacked = load("google-jobs", {"GCD_VMs/vm_1_1": "1.5 20\n2.5 215\n"})
+    shutil.make_archive(tmp_path / "google/GCD_VMs", "gztar", tmp_path / "google", "GCD_VMs")
+    shutil.rmtree(tmp_path / "google/GCD_VMs")
+    for data in (unpacked, load_dataset("google-jobs", tmp_path)):
+        assert (data.entities, data["memory"].tolist()) == (("vm_1_1",), [20, 215])
+    assert load("google-machine", {"machine_cpu.txt": "0.1\n0.2\n"})["cpu"].tolist() == [0.1, 0.2]
+
+
+def test_ton_iot_keeps_targets_and_identifiers_out(load):
+    text = "\ufeffPID,RDDSK,CMD,attack,type\n1,-,sh,1,dos\n2,5,vi,0,normal\n"
+    data = load("ton-iot-disk", {"Train_test_linux_disk.csv": text})
+    assert (data.metrics, list(data.categories)) == (("RDDSK",), ["CMD"])
+    np.testing.assert_array_equal(data["RDDSK"], [np.nan, 5])
+    assert data["label"].tolist() == ["dos", "normal"]
+
+
+def test_ids2018_skips_repeated_headers_and_addresses(load):
+    header = "Src IP,Dst Port,Timestamp,Flow Byts/s,Label\n"
+    text = f"{header}10.0.0.1,80,02/03/2018 08:47:38,Infinity,Benign\n{header}10.0.0.2,22,x,7,Bot\n"
+    data = load("cic-ids2018", {"day.csv": text})
+    np.testing.assert_array_equal(data.values, [[80, np.nan], [22, 7]])
+    assert data["label"].tolist() == ["normal", "Bot"]
+
+
+def test_nezha_follows_a_renamed_pod_and_ignores_the_corrupt_stamp(load):
+    files = {}
+    for day, pod in (("2022-08-22", "cart-5f-aa"), ("2022-08-23", "cart-5f-bb")):
+        rows = [f"{day} 04:0{m}:19.6 +0000 UTC m=+0.11,1861140279,{pod},{m}" for m in range(6)]
+        files[f"{day}/metric/{pod}_metric.csv"] = "\n".join(["Time,TimeStamp,PodName,Cpu", *rows])
+        fault = {"inject_time": f"{day} 04:00:54", "inject_pod": pod, "inject_type": "cpu_consumed"}
+        files[f"{day}/{day}-fault_list.json"] = json.dumps({"04": [fault]})
+    data = load("nezha", files)
+    assert (data.entities, data.metrics) == (("cart",), ("Cpu",))
+    assert data["episode"].tolist() == [-1, 0, 0, 0, -1, -1, -1, 1, 1, 1, -1, -1]
+
+
+@pytest.mark.parametrize("name", DATASETS)
+def test_a_missing_set_says_how_to_get_it(name, tmp_path):
+    with pytest.raises(
+        MissingDataError, match=f"data fetch {name}|get it from http.* and put .+ in"
+    ):
+        load_dataset(name, tmp_path)

@@ -1,0 +1,79 @@
+"""The verdicts follow the results, whichever way those fall."""
+
+import numpy as np
+import pytest
+
+from cloudvigil import experiments
+from cloudvigil.experiments.papers.som.claims import claims
+from cloudvigil.experiments.write_up import write_up
+from cloudvigil.report import Verdict
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    sets = ["datasets.fleet.vms=10", "experiments.cost.sweep.training_samples=[300, 600]"]
+    sets += ["experiments.domains.datasets=[fleet, bitbrains]"]
+    config = experiments.load_config("smoke/som", sets)
+    out = tmp_path_factory.mktemp("som")
+    experiments.run(config, out, jobs=1, data_dir=out / "no-data", report=False)
+    return out
+
+
+def verdicts(results, statement):
+    (claim,) = [claim for claim in claims(results) if statement in claim.statement]
+    return {found.data: found.verdict for found in claim.findings}
+
+
+def pretend(results, experiment, metric, value_of):
+    for job in results.of(experiment).finished:
+        results.outcomes[job.key].metrics[metric] = value_of(job)
+
+
+def test_the_report_is_whole_and_self_contained(folder):
+    page = write_up(experiments.Results(folder)).read_text()
+    assert page.count('src="data:image/png') == page.count("<img") == 5
+    assert "<script" not in page
+    assert "Table 1: The map's size" in (folder / "tables/claims.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("slope", "noise", "verdict"),
+    [
+        (0.2, 0, Verdict.HOLDS),
+        (-0.2, 0, Verdict.FAILS),
+        (0.01, 0, Verdict.FAILS),
+        (0.2, 1, Verdict.FAILS),
+    ],
+)
+def test_a_trend_must_be_marked_clear_and_the_right_way(folder, slope, noise, verdict):
+    results = experiments.Results(folder)
+    pretend(
+        results,
+        "neighbourhood",
+        "accuracy",
+        lambda job: 0.5 + job.setting["neighbourhood"] * (slope + noise * (job.seed - 1)),
+    )
+    assert verdicts(results, "initial neighbourhood") == {"fleet": verdict}
+
+
+@pytest.mark.parametrize(("gain", "verdict"), [(0.1, Verdict.HOLDS), (-0.1, Verdict.FAILS)])
+def test_each_data_set_gets_its_own_verdict(folder, gain, verdict):
+    results = experiments.Results(folder)
+    pretend(results, "domains", "roc_auc", lambda job: 0.8 + gain * (job.model == "som-per-domain"))
+    assert verdicts(results, "better than one map") == {
+        "fleet": verdict,
+        "bitbrains": Verdict.UNTESTABLE,
+    }
+
+
+def test_one_seed_settles_nothing(folder):
+    results = experiments.Results(folder)
+    results.record.jobs = [job for job in results.record.jobs if job.seed == 0]
+    found = {finding.verdict for claim in claims(results) for finding in claim.findings}
+    assert found == {Verdict.UNTESTABLE}
+
+
+def test_every_model_meets_the_same_faults(folder):
+    first, *others = experiments.Results(folder).of("baselines", seed=0).raw("kinds")
+    assert set(first) == {0, 1, 2, 3, 4}
+    np.testing.assert_array_equal(others, [first] * 6)
