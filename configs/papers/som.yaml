@@ -3,10 +3,12 @@ paper: som
 seeds: 10
 
 datasets:
-  fleet: {source: simulated, vms: 100, steps: 2016}  # a week of five-minute steps
+  # A week of five-minute steps. The paper's VMs are alike; domains need a mixed fleet.
+  alike-fleet: {source: simulated, vms: 100, steps: 2016, roles: [web]}
+  mixed-fleet: {source: simulated, vms: 100, steps: 2016}
 
 models:
-  # The paper's set-up: one domain, min-max scaling, each sample used once.
+  # The paper's set-up as we read it: one domain, min-max scaling, each sample used once.
   da-som: &paper-som {model: domain-som, domains: 1, scaling: min-max, single_pass: true}
   da-som-busy: {<<: *paper-som, neurons: busy}
   k-nn: {k: 5, scaling: min-max}
@@ -25,7 +27,7 @@ experiments:
   map-size: &paper-protocol
     protocol: som/injected-faults
     options: {training_samples: 1000}
-    datasets: [fleet, bitbrains]
+    datasets: [alike-fleet, bitbrains]
     models: [da-som]
     sweep: &sizes {size: [8, 13, 18, 20, 24]}
   neighbourhood:
@@ -46,6 +48,7 @@ experiments:
   # Fig 3.
   baselines:
     <<: *paper-protocol
+    datasets: [alike-fleet, mixed-fleet, bitbrains]
     models: [da-som, k-nn, k-means-8, k-means-169, isolation-forest, robust-z, random]
     sweep: {}
   contamination:
@@ -54,7 +57,7 @@ experiments:
     sweep: {contamination: [0, 0.01, 0.02, 0.05]}
   cost:
     protocol: som/cost
-    datasets: [fleet]
+    datasets: [alike-fleet]
     models: [da-som, k-nn, k-means-8, k-means-169]
     sweep: {training_samples: [1000, 3000, 10000, 30000, 100000]}
     seeds: 5
@@ -62,7 +65,7 @@ experiments:
   # Not in the paper: are domains worth having, and does the method find real incidents?
   domains:
     protocol: som/injected-faults
-    datasets: [fleet, bitbrains]
+    datasets: [mixed-fleet, bitbrains]
     models: [som-global, som-per-domain, som-per-vm, robust-z, random]
   real-domains:
     options: {per_vm: false}

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from cloudvigil.core.arrays import Array
 from cloudvigil.core.detector import Detector
 from cloudvigil.core.errors import InputError
+from cloudvigil.core.labels import Labels
 from cloudvigil.core.telemetry import Telemetry
 from cloudvigil.core.times import NANOSECONDS_PER_DAY
 from cloudvigil.experiments.protocol import Outcome, Protocol
@@ -38,18 +40,20 @@ class Detection(SplitSeries):
     def run(self, data: Telemetry, model: Detector, seed: int) -> Outcome:
         if "label" not in data.annotations:
             raise InputError("the data have no `label` column; add one, or inject `faults`")
-        units, events, raw, seconds = {}, EventCounts(), [], 0.0
+        units, events, seconds = {}, EventCounts(), 0.0
+        raw: dict[str, Array] = {}
         for part in [vm for _, vm in data.by_entity()] if self.per_vm else [data]:
             train, test = self._split(part)
             started = process_time()
             scores = model.fit(train, "label").score(test, past=train)
             seconds += process_time() - started
-            raw.append(scores.values.astype(np.float32))
             for name, start, stop in zip(
                 test.entities, test.offsets, test.offsets[1:], strict=False
             ):
                 truth, values = test["label"][start:stop], scores.values[start:stop]
                 events += event_counts(truth, values > scores.threshold)
+                raw[f"scores/{name}"] = values.astype(np.float32)
+                raw[f"faulty/{name}"] = Labels.parse(truth).faulty
                 units[name] = {
                     "vus_pr": vus_pr(truth, values, self.buffer),
                     "pr_auc": pr_auc(truth, values),
@@ -59,4 +63,4 @@ class Detection(SplitSeries):
         steps_per_day = NANOSECONDS_PER_DAY / sampling_step(data) if data.dated else np.nan
         metrics = pd.DataFrame(units).mean(axis=1).to_dict() | events.metrics(steps_per_day)
         metrics["per_vm_seconds"] = seconds / len(units)
-        return Outcome(metrics, units, {"scores": np.concatenate(raw)})
+        return Outcome(metrics, units, raw)

@@ -67,7 +67,8 @@ class Simulated(Source, Fleet):
 
     @property
     def credit(self) -> str:
-        return f"Simulated: {self.vms} VMs, {self.steps:,} steps of {self.step_seconds} s"
+        roles = ", ".join(self.roles)
+        return f"Simulated: {self.vms} VMs ({roles}), {self.steps:,} steps of {self.step_seconds} s"
 
     def _read(self, seed: int, data_dir: Path | None) -> Telemetry:
         return self.simulate(seed)

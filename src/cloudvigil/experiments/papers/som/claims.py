@@ -54,12 +54,13 @@ def _sweep_claim(results: Results, sweep: Sweep) -> Claim:
             f"{sweep.best:g} beats the smallest value clearly and by {SMALL} or more, and no value "
             f"clearly beats it. {CLEARLY}"
         )
-    found = findings(results.of(sweep.experiment), partial(_trend, sweep, "accuracy"))
+    found = findings(results.of(sweep.experiment), partial(_trend, sweep, ""))
     return Claim(f"Table {sweep.table}", statement, NO_FIGURE, rule, found)
 
 
-def _trend(sweep: Sweep, metric: str, jobs: Selection) -> tuple[bool, str]:
-    values = {v: jobs.where(**{sweep.key: v}).by_seed(metric) for v in jobs.levels(sweep.key)}
+def _trend(sweep: Sweep, fault: str, jobs: Selection) -> tuple[bool, str]:
+    at = {value: jobs.where(**{sweep.key: value}) for value in jobs.levels(sweep.key)}
+    values = {value: own.by_seed(f"accuracy{fault}") for value, own in at.items()}
     means = {value: measured(by_seed) for value, by_seed in values.items()}
     if len(values) < 2 or sweep.best not in (None, *values):
         raise Untestable("the sweep lacks the values to compare")
@@ -70,7 +71,11 @@ def _trend(sweep: Sweep, metric: str, jobs: Selection) -> tuple[bool, str]:
     least = min(values)
     gain = lead(values[sweep.best], values[least])
     unbeaten = all(lead(other, values[sweep.best]).low <= 0 for other in values.values())
-    ours = f"{means[sweep.best]} at {sweep.best:g}, {means[least]} at {least:g}; lead {gain:+.3f}"
+    auc_gain = lead(*(at[value].by_seed(f"roc_auc{fault}") for value in (sweep.best, least)))
+    ours = (
+        f"{means[sweep.best]} at {sweep.best:g}, {means[least]} at {least:g}; "
+        f"lead {gain:+.3f} (in AUC, {auc_gain:+.3f})"
+    )
     return gain.low > 0 and gain.mean >= SMALL and unbeaten, ours
 
 
@@ -99,7 +104,7 @@ def _disk_claims(results: Results) -> list[Claim]:
                 f"Table {sweep.table}'s finding repeats on the disk hog.",
                 NO_FIGURE,
                 f"As for Table {sweep.table}.",
-                with_and_without(sweep, partial(_trend, sweep, f"accuracy/{DISK_FAULT}")),
+                with_and_without(sweep, partial(_trend, sweep, f"/{DISK_FAULT}")),
             )
             for sweep in SWEEPS
         ],
@@ -158,12 +163,12 @@ def _cost_claims(cost: Selection) -> list[Claim]:
             ratio = measured(theirs / ours)
             return ratio.low > least, f"{rival} takes {ratio:.2f} times as long at {size:,} samples"
 
-        rule = f"On the largest training set, {rival} takes clearly over {least:g} times as long."
+        rule = f"On the largest training set, {rival}'s time over ours is clearly above {least:g}."
         return Claim("Cost", statement, "argued, not measured.", rule, findings(cost, test))
 
     return [
         claim("Detection is far cheaper than k-NN's.", "score_seconds", "k-nn", 3),
-        claim("Detection is no dearer than k-M's.", "score_seconds", "k-means-169", 0.5),
+        claim("Detection is at least on a par with k-M's.", "score_seconds", "k-means-169", 0.5),
         claim("Training is cheaper than k-M's.", "fit_seconds", "k-means-169", 1),
     ]
 

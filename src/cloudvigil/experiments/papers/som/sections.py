@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from cloudvigil.core.plots import literal, new_figure
 from cloudvigil.experiments.papers.som.design import SWEEPS
 from cloudvigil.experiments.papers.som.protocols import DISK_FAULT, MAIN_FAULTS
 from cloudvigil.experiments.papers.som.roc import sensitivity
@@ -17,7 +18,7 @@ from cloudvigil.experiments.summaries import (
     sweep_line,
     sweep_panels,
 )
-from cloudvigil.metrics import estimate
+from cloudvigil.metrics import estimate, runs
 from cloudvigil.report import Block, Chart, Section, Table
 from cloudvigil.report.charts import Line, Panel, line_grid
 
@@ -58,17 +59,34 @@ def _real(jobs: Selection) -> Iterator[Block]:
     if not jobs:
         return
     yield (
-        "Server telemetry with the incidents that its operators labelled. Each model is fitted "
+        "Server telemetry with the incidents that its makers labelled. Each model is fitted "
         "once per machine on the training part and scores the test part. VUS-PR is TSB-AD's "
         "variant, with no point adjustment. An alert here is any run of rows above the threshold, "
-        "with no debouncing and no adaptation to drift."
+        "with no debouncing and no adaptation to drift. som-per-vm and the baselines named -z "
+        "scale metrics by z-score, and som-min-max by their training range."
     )
+    yield _typical_machines(jobs.where(model=jobs.finished[0].model, seed=jobs.finished[0].seed))
     yield summary_table("real-baselines", "One fit per machine.", jobs, _REAL)
     yield comparison_table("real-tests", jobs, "vus_pr", "VUS-PR")
     scores = {model: jobs.where(model=model).by_unit("vus_pr") for model in jobs.levels("model")}
     machines = pd.DataFrame(scores).map("{:.3f}".format)
     cells = machines.rename_axis("Machine").reset_index()
     yield Table("real-machines", "VUS-PR of each machine, averaged over seeds.", cells, folded=True)
+
+
+def _typical_machines(jobs: Selection) -> Chart:
+    figure, axes = new_figure(len(jobs.datasets), size=(10.5, 2.3 * len(jobs.datasets)))
+    for plot, data in zip(axes.flat, jobs.datasets, strict=True):
+        own = jobs.where(dataset=data)
+        ranked = own.by_unit("vus_pr").sort_values()
+        machine = ranked.index[(len(ranked) - 1) // 2]
+        for start, stop in zip(*runs(own.raw(f"faulty/{machine}")[0]), strict=True):
+            plot.axvspan(start, stop, color="#D55E00", alpha=0.3)
+        plot.plot(own.raw(f"scores/{machine}")[0], linewidth=0.6)
+        plot.set(yscale="log", xlabel="test row", ylabel="score")
+        plot.set_title(literal(f"{data}: {machine}, VUS-PR {ranked[machine]:.2f}"), fontsize=10)
+    model = jobs.finished[0].model
+    return Chart(f"Scores of {model} on each set's median machine. Incidents are shaded.", figure)
 
 
 def _domains(injected: Selection, real: Selection) -> Iterator[Block]:
@@ -125,7 +143,9 @@ def _parameters(results: Results) -> Iterator[Block]:
         return
     yield (
         "The paper's three sweeps, in its own set-up. It reports a disk hog as well detected "
-        "although no disk metric is among its inputs, so that fault is tried with and without one."
+        "although no disk metric is among its inputs, so that fault is tried with and without one. "
+        "Without one, only the side effects that we give it can show: some CPU and memory. The "
+        "verdicts use accuracy, as the paper does; normal rows dominate it, so AUC is shown too."
     )
     for metric, name in (("accuracy", "accuracy"), ("roc_auc", "ROC AUC")):
         curves = {
