@@ -114,6 +114,17 @@ def test_missing_data_are_listed_as_not_run_while_the_rest_goes_ahead(cli, confi
     assert (nothing.code, "data fetch smd" in nothing.err) == (2, True)
 
 
+def test_a_run_is_not_replaced_by_one_that_lacks_its_data(cli, config, tmp_path):
+    cv.simulate(1, 400, fault_share=0.3).to_frame().to_csv("mine.csv", index=False)
+    run = ["run", config, "--out", "out", "--jobs", 1, "--set", "datasets.file.path=mine.csv"]
+    run += ["--set", "experiments.main.datasets=[fleet, file]"]
+    assert cli(*run).code == 0
+    (tmp_path / "mine.csv").unlink()
+    refused = cli(*run)
+    assert (refused.code, "holds results on file" in refused.err) == (2, True)
+    assert set(numbers(tmp_path / "out")["status"]) == {"ok"}
+
+
 def test_changed_data_are_not_served_from_old_jobs_and_names_stay_text(config, tmp_path):
     def auc(seed):
         frame = cv.simulate(2, 400, fault_share=0.3, seed=seed).to_frame()

@@ -93,4 +93,5 @@ def _conclude(results: "Results", report_path: Path) -> None:
     finished = sum(job.status == "ok" for job in results.record.jobs)
     typer.echo(f"{finished} of {len(results.record.jobs)} jobs done. Report: {report_path}")
     if results.failed:
+        typer.echo(f"Tracebacks: {results.folder.error_log('*')}")
         raise typer.Exit(1)

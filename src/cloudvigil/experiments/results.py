@@ -63,8 +63,7 @@ class Results:
         for (status, message), jobs in groups.items():
             count = f"{len(jobs)} job{'s' * (len(jobs) > 1)} {status}"
             names = listed(dict.fromkeys(f"{job.model} on {job.dataset}" for job in jobs), 2)
-            log = f" (see jobs/{jobs[0].key}.log)" if status == "failed" else ""
-            sentences.append(f"{count} ({names}): {message}{log}")
+            sentences.append(f"{count} ({names}): {message}")
         return sentences
 
     def of(self, experiment: str, **match: Any) -> "Selection":

@@ -7,13 +7,14 @@ from typing import Any, Literal
 
 import yaml
 
-from cloudvigil.core.errors import InputError
+from cloudvigil.core.errors import InputError, listed
 from cloudvigil.core.files import write_atomically
 from cloudvigil.core.storage import read_folder, write_folder
-from cloudvigil.experiments.config import Config
 from cloudvigil.experiments.protocol import Outcome
 
 RUN_FORMAT_VERSION = 1
+
+_WRITTEN = ("config.yaml", "results.csv", "report.html", "tables")
 
 Status = Literal["ok", "failed", "not run"]
 
@@ -50,23 +51,22 @@ class RunFolder:
 
     path: Path
 
-    def check_free(self, config: Config, overwrite: bool) -> None:
-        """Refuse to replace another run, or files that are not a run's, unless asked."""
-        settings = config.model_dump(mode="json")
-        if self.path.exists() and not self.path.is_dir():
-            raise InputError(f"{self.path} is a file; --out needs a folder")
-        if (self.path / "run.json").exists():
-            if self.record().config != settings and not overwrite:
-                raise InputError(
-                    f"{self.path} holds a run of another config. Choose another --out, or pass "
-                    "--overwrite, which replaces its results and reuses the jobs that still apply"
-                )
-        elif not overwrite:
-            for name in ("config.yaml", "results.csv", "report.html", "tables"):
-                if (self.path / name).exists():
-                    raise InputError(
-                        f"{self.path / name} exists; choose another --out or pass --overwrite"
-                    )
+    def check_free(self, new: RunRecord) -> None:
+        """Refuse to replace another run, a fuller one, or files that are not a run's."""
+        if not (self.path / "run.json").exists():
+            taken = [name for name in _WRITTEN if (self.path / name).exists()]
+            problem = f"already holds {listed(taken)}" if taken else ""
+        elif (old := self.record()).config != new.config:
+            problem = "holds a run of another config"
+        elif lost := old.datasets.keys() - new.datasets.keys():
+            problem = f"holds results on {listed(sorted(lost))}, which --data-dir now lacks"
+        else:
+            problem = ""
+        if problem:
+            raise InputError(
+                f"{self.path} {problem}. Choose another --out, or pass --overwrite, which replaces "
+                "the results and reuses the jobs that still apply"
+            )
 
     def save_record(self, record: RunRecord) -> None:
         """Write run.json and the resolved config."""

@@ -42,7 +42,6 @@ def run(
     started = perf_counter()
     config = resolve(config if isinstance(config, Config) else load_config(config))
     folder, data_path = RunFolder(Path(out)), data_directory(data_dir).resolve()
-    folder.check_free(config, overwrite)
     planned, workers = plan(config, device), jobs or cpu_count()
     record = _new_record(config, planned, data_path, workers)
 
@@ -52,6 +51,8 @@ def run(
             sharing[entry.key].append((job, entry))
     if not sharing:
         raise MissingDataError(record.jobs[0].message)
+    if not overwrite:
+        folder.check_free(record)
 
     def settle(key: str, seconds: float, error: str = "") -> None:
         for _, entry in sharing.pop(key):

@@ -57,7 +57,11 @@ def claims_table(claims: list[Claim]) -> Table:
 
 
 def write_tables(report: Report, folder: Path) -> None:
-    """Each table as `<name>.md` and `<name>.tex`."""
+    """Each table as `<name>.md` and `<name>.tex`, in place of an earlier report's pairs."""
+    for latex in folder.glob("*.tex"):
+        if latex.with_suffix(".md").exists():
+            latex.with_suffix(".md").unlink()
+            latex.unlink()
     for table in report.tables + ([claims_table(report.claims)] if report.claims else []):
         name = re.sub(r"[^\w-]+", "-", table.name)
         write_atomically(folder / f"{name}.md", as_markdown(table))
