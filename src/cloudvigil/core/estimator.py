@@ -40,6 +40,11 @@ class Estimator(Model):
         return self._inputs is not None
 
     @property
+    def reach(self) -> int:
+        """The most rows that one answer draws on, which is what a stream keeps of each VM."""
+        return self.context
+
+    @property
     def inputs(self) -> Inputs:
         """The metrics and the sampling step that the model was fitted on."""
         return self.require_fitted()

@@ -102,7 +102,7 @@ class Stream(Generic[EstimatorT]):
         for name, array in batch.memory.items():
             state.memory[name][slots] = array
         state.interval_counts[slots] = counts
-        tail = joined.last(self.model.context - 1 + CARRY_LIMIT)
+        tail = joined.last(self.model.reach - 1 + CARRY_LIMIT)
         state.tail = concat([tail, resting]) if resting else tail
         return batch, outputs
 
