@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from cloudvigil.core.detector import Detector as Detector
     from cloudvigil.core.errors import CloudvigilError as CloudvigilError
     from cloudvigil.core.errors import DataWarning as DataWarning
+    from cloudvigil.core.forecaster import Forecaster as Forecaster
     from cloudvigil.core.model import load as load
     from cloudvigil.core.registry import create as create
     from cloudvigil.core.registry import model_names as model_names
@@ -25,6 +26,7 @@ _HOMES = {
     "CloudvigilError": "core.errors",
     "DataWarning": "core.errors",
     "Detector": "core.detector",
+    "Forecaster": "core.forecaster",
     "Stream": "core.stream",
     "Telemetry": "core.telemetry",
     "create": "core.registry",

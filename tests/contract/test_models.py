@@ -40,6 +40,7 @@ def test_use_before_fit_is_an_error(name):
 
 
 @for_each()
+@pytest.mark.filterwarnings("ignore:constant or collinear")
 def test_fit_starts_fresh_follows_its_seed_and_leaves_global_random_state(name, tmp_path):
     def global_state():
         numpy_state = np.random.get_state()  # noqa: NPY002

@@ -40,10 +40,17 @@ def literal(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
+def concise_dates(panel: Any, most_ticks: int | None = None) -> None:
+    """Label a time axis without repeating the date at every tick."""
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+    if most_ticks:
+        panel.xaxis.set_major_locator(AutoDateLocator(minticks=2, maxticks=most_ticks))
+    panel.xaxis.set_major_formatter(ConciseDateFormatter(panel.xaxis.get_major_locator()))
+
+
 def panels(frame: pd.DataFrame, columns: Sequence[str], threshold: float | None = None) -> "Figure":
     """One panel per column of a long table, with a line per VM."""
-    from matplotlib.dates import ConciseDateFormatter
-
     columns = columns[:MOST_PANELS]
     figure, axes = new_figure(len(columns), size=(10, 1.6 + 1.3 * len(columns)), sharex=True)
     by_vm = frame.sort_values("time").groupby("entity")
@@ -56,6 +63,6 @@ def panels(frame: pd.DataFrame, columns: Sequence[str], threshold: float | None 
         names.append("threshold")
     figure.legend(lines, names, loc="outside upper center", ncols=6, frameon=False)
     if frame["time"].dtype.kind == "M":
-        panel.xaxis.set_major_formatter(ConciseDateFormatter(panel.xaxis.get_major_locator()))
+        concise_dates(panel)
     panel.set_xlabel("time (UTC)" if frame["time"].dtype.kind == "M" else "row")
     return figure

@@ -13,12 +13,23 @@ if TYPE_CHECKING:
 ENTRY_POINT_GROUP = "cloudvigil.models"
 
 _BUILT_IN = {
+    "arima-lstm": "baselines.hybrids",
+    "chronos-2": "baselines.chronos",
+    "cnn": "baselines.hybrids",
+    "cnn-lstm": "baselines.hybrids",
     "domain-som": "som.detector",
     "isolation-forest": "baselines.isolation_forest",
     "k-means": "baselines.neighbours",
     "k-nn": "baselines.neighbours",
+    "last-value": "baselines.naive",
+    "lightgbm-forecaster": "baselines.boosted_forecaster",
     "random": "baselines.trivial",
     "robust-z": "baselines.trivial",
+    "seasonal-naive": "baselines.naive",
+    "var": "baselines.hybrids",
+    "var-cnn-lstm": "forecasting.hybrid",
+    "var-gru": "baselines.hybrids",
+    "var-mlp": "baselines.hybrids",
 }
 _registered: dict[str, "type[Model]"] = {}
 

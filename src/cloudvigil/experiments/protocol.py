@@ -16,6 +16,7 @@ from cloudvigil.core.telemetry import Telemetry
 _PROTOCOLS = {
     "alerts": "alerts:Alerting",
     "detection": "detection:Detection",
+    "rolling-origin": "rolling_origin:RollingOrigin",
     "som/cost": "papers.som.protocols:Cost",
     "som/injected-faults": "papers.som.protocols:InjectedFaults",
 }

@@ -1,10 +1,18 @@
-"""Measures of detection quality, and the statistics that compare them.
+"""Measures of detections and forecasts, and the statistics that compare them.
 
 `truth` is true where a row is abnormal. A NaN score ranks lowest, so failing to score a fault
 counts as missing it. A measure that is undefined on its input is NaN, never 0.
 """
 
 from cloudvigil.metrics.events import EventCounts, event_counts, runs
+from cloudvigil.metrics.forecast import (
+    geometric_mean,
+    interval_coverage,
+    mae,
+    mse,
+    msse,
+    relative_errors,
+)
 from cloudvigil.metrics.point import point_metrics
 from cloudvigil.metrics.ranking import pr_auc, roc_auc, tpr_at_fpr
 from cloudvigil.metrics.statistics import Comparison, Estimate, compare, estimate
@@ -17,8 +25,14 @@ __all__ = [
     "compare",
     "estimate",
     "event_counts",
+    "geometric_mean",
+    "interval_coverage",
+    "mae",
+    "mse",
+    "msse",
     "point_metrics",
     "pr_auc",
+    "relative_errors",
     "roc_auc",
     "runs",
     "tpr_at_fpr",

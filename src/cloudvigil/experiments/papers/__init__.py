@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from cloudvigil.report import Claim, Section
 
 _PAPERS = {
+    "forecast": "forecast.paper",
     "som": "som.paper",
 }
 

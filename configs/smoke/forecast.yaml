@@ -1,0 +1,31 @@
+title: The VAR + CNN-LSTM forecaster, a quick run on a small simulated fleet
+paper: forecast
+seeds: 2
+
+datasets:
+  fleet: {source: simulated, vms: 5, steps: 864, metrics: [cpu, memory]}
+
+models:
+  var-cnn-lstm: &quick {samples: 1500, epochs: 4}
+  arima-lstm: *quick
+  var-gru: *quick
+  var-mlp: *quick
+  cnn: *quick
+  cnn-lstm: *quick
+  relu: {<<: *quick, model: var-cnn-lstm, activation: relu}
+
+experiments:
+  short:
+    protocol: rolling-origin
+    datasets: [fleet]
+    models: [var-cnn-lstm, arima-lstm, var-gru, var-mlp, cnn, var, cnn-lstm, relu, last-value, seasonal-naive]
+    options: {horizon: 24, stride: 6, mse_at: [6, 24], units: band}
+  long:
+    protocol: rolling-origin
+    datasets: [fleet]
+    models: [var-cnn-lstm, arima-lstm, var-gru, var-mlp, cnn, var]
+    options: {horizon: 80, stride: 6, mse_at: [80], msse_at: [8, 64], units: band}
+
+check:
+  tolerance: 0.01
+  metrics: {mse/*: 0.0005, msse/*: 0.0005}

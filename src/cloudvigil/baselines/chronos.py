@@ -1,0 +1,67 @@
+"""Amazon's pretrained Chronos-2 (Ansari et al., 2025). It needs the `chronos` extra."""
+
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from cloudvigil.core.arrays import Floats, Ints
+from cloudvigil.core.errors import CloudvigilError, InputError
+from cloudvigil.core.forecaster import Forecaster
+from cloudvigil.core.registry import register
+from cloudvigil.core.series import Series
+from cloudvigil.nn.device import Device, choose_device, seeded
+
+CHECKPOINT = "amazon/chronos-2"
+
+
+@register("chronos-2")
+class Chronos2(Forecaster):
+    """Forecasts a VM's metrics jointly, with no training. The mean is that of its quantiles."""
+
+    window: int = Field(default=8, ge=1, le=8192)
+    """The fewest rows to forecast from."""
+    history: int = Field(default=2048, ge=16, le=8192)
+    """The most rows that it reads."""
+    checkpoint: str = CHECKPOINT
+    """A name on Hugging Face, downloaded at the first forecast, or a folder."""
+    device: Device = "auto"
+
+    @property
+    def reach(self) -> int:
+        return max(self.history, self.window)
+
+    def _learn(self, fleet: list[Series]) -> None:
+        _require_extra()
+
+    def _forecast(self, series: Series, origins: Ints) -> Floats:
+        pipeline = load_pipeline(self.checkpoint, str(choose_device(self.device)))
+        # It masks missing readings itself.
+        pasts = [series.readings[max(0, last + 1 - self.history) : last + 1].T for last in origins]
+        with seeded(self.seed):
+            found = pipeline.predict(pasts, self.horizon, batch_size=8)
+        quantiles = np.stack(found).transpose(0, 3, 1, 2).astype(float)
+        levels = pipeline.quantiles
+        weights = [np.interp((0.5, *self.tails), levels, unit) for unit in np.eye(len(levels))]
+        return np.stack([quantiles.mean(axis=-1), *np.moveaxis(quantiles @ weights, -1, 0)])
+
+
+@cache
+def load_pipeline(checkpoint: str, device: str) -> Any:
+    """The model, loaded once per process."""
+    _require_extra()
+    from chronos import Chronos2Model, Chronos2Pipeline
+
+    try:
+        with seeded(0):
+            model = Chronos2Model.from_pretrained(checkpoint, use_safetensors=True)
+    except (OSError, ValueError, AssertionError) as error:
+        raise InputError(f"cannot load Chronos-2 from {checkpoint!r}: {error}") from error
+    return Chronos2Pipeline(model.to(device))
+
+
+def _require_extra() -> None:
+    if find_spec("chronos") is None:
+        raise CloudvigilError("Chronos-2 needs an extra: pip install 'cloudvigil[chronos]'")

@@ -1,0 +1,47 @@
+"""The floor of every forecasting table: the last value, and the same time yesterday."""
+
+import numpy as np
+from pydantic import Field
+
+from cloudvigil.core.arrays import Floats, Ints
+from cloudvigil.core.errors import InputError
+from cloudvigil.core.point_forecaster import PointForecaster
+from cloudvigil.core.registry import register
+from cloudvigil.core.series import Series
+from cloudvigil.core.times import NANOSECONDS_PER_DAY
+from cloudvigil.preprocessing import Windows
+
+
+@register("last-value")
+class LastValue(PointForecaster):
+    """The mean of the last `window` readings, which by default is the last reading."""
+
+    def _learn(self, fleet: list[Series]) -> None:
+        """There is nothing to learn."""
+
+    def _predict(self, series: Series, origins: Ints) -> Floats:
+        level = Windows(series.values, origins, self.window)[:].mean(axis=1, keepdims=True)
+        return level.repeat(self.horizon, axis=1)
+
+
+@register("seasonal-naive")
+class SeasonalNaive(PointForecaster):
+    """The reading one `season` earlier, or the last value where the history is too short."""
+
+    season: int | None = Field(default=None, ge=1, le=1_000_000)
+    """In steps. By default it is a day, which needs dated rows."""
+
+    _season: int
+
+    @property
+    def reach(self) -> int:
+        return super().reach + self._season
+
+    def _learn(self, fleet: list[Series]) -> None:
+        if self.season is None and not self.inputs.dated:
+            raise InputError("the rows have no dates, so give seasonal-naive a `season` in steps")
+        self._season = self.season or max(1, round(NANOSECONDS_PER_DAY / self.inputs.step))
+
+    def _predict(self, series: Series, origins: Ints) -> Floats:
+        rows = origins[:, None] + 1 - self._season + (self.steps - 1) % self._season
+        return series.values[np.where(rows < 0, origins[:, None], rows)]

@@ -1,0 +1,71 @@
+"""LightGBM's trees, grown repeatably and saved as its text model."""
+
+from typing import Any, Self
+
+import lightgbm
+import numpy as np
+from pydantic import Field
+
+from cloudvigil.core.arrays import Array, Floats
+from cloudvigil.core.errors import InputError
+from cloudvigil.core.settings import Settings
+from cloudvigil.core.storage import storable
+
+
+@storable("boosted-trees")
+class BoostedTrees:
+    """A fitted ensemble."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._booster = lightgbm.Booster(model_str=text)
+
+    def predict(self, samples: Floats, raw: bool = False) -> Floats:
+        """Values or probabilities; with `raw`, the trees' sum, to add to an `init_score`."""
+        if not len(samples):
+            outputs = self._booster.num_model_per_iteration()
+            return np.empty((0, outputs) if outputs > 1 else 0)
+        return np.asarray(self._booster.predict(samples, raw_score=raw))
+
+    def to_saved(self) -> dict[str, Any]:
+        """The text goes among the arrays, where the checksum covers it."""
+        return {"text": np.frombuffer(self._text.encode(), np.uint8)}
+
+    @classmethod
+    def from_saved(cls, saved: dict[str, Any]) -> Self:
+        """The inverse of `to_saved`."""
+        try:
+            return cls(saved["text"].tobytes().decode())
+        except lightgbm.basic.LightGBMError as error:
+            raise InputError(f"saved trees are damaged: {error}") from error
+
+
+class Boosting(Settings):
+    """The settings of a model that grows boosted trees. Such a model inherits from this too."""
+
+    trees: int = Field(default=300, ge=1, le=100_000)
+    leaves: int = Field(default=31, ge=2, le=100_000)
+    shrinkage: float = Field(default=0.1, gt=0, le=1)
+    """Each tree's weight: LightGBM's learning rate."""
+
+    def _boost(
+        self,
+        samples: Floats,
+        targets: Array,
+        seed: int,
+        parameters: dict[str, Any],
+        **columns: Any,
+    ) -> BoostedTrees:
+        """`parameters` are LightGBM's, such as `objective`; `columns` are its data set's, such as
+        `weight`, `init_score` or `categorical_feature`."""
+        fixed = {
+            "num_leaves": self.leaves,
+            "learning_rate": self.shrinkage,
+            "seed": seed % 2**31,
+            # Together, these make the trees the same on any number of threads.
+            "deterministic": True,
+            "force_col_wise": True,
+            "verbose": -1,
+        }
+        data = lightgbm.Dataset(samples, targets, **columns)
+        return BoostedTrees(lightgbm.train(fixed | parameters, data, self.trees).model_to_string())

@@ -1,0 +1,171 @@
+"""The forecaster role: each VM's next `horizon` steps, as a mean, a median and an interval."""
+
+import warnings
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from cloudvigil.core.arrays import Array, Floats, Ints
+from cloudvigil.core.columns import Data
+from cloudvigil.core.errors import DataWarning, InputError, listed
+from cloudvigil.core.estimator import Estimator
+from cloudvigil.core.forecasts import STATISTICS, Backtest, Forecast
+from cloudvigil.core.gaps import CARRY_LIMIT
+from cloudvigil.core.inputs import Batch
+from cloudvigil.core.labels import Labels
+from cloudvigil.core.series import Series, series_of
+from cloudvigil.core.stream import Stream
+from cloudvigil.core.telemetry import RowKeys, concat
+
+MOST_STEPS = 10_000
+_LEAST_PLOTTED_ROWS = 72
+
+
+class Forecaster(Estimator):
+    """Subclasses implement `_learn` and `_forecast`, and say how far back they `reach`."""
+
+    horizon: int = Field(default=24, ge=1, le=MOST_STEPS)
+    """The steps to forecast."""
+    coverage: float = Field(default=0.9, ge=0.5, le=0.99)
+    """The share of readings that should fall inside the interval."""
+
+    _floor: Floats
+    _trained_until: int
+
+    @property
+    def steps(self) -> Ints:
+        """1 to `horizon`."""
+        return np.arange(1, self.horizon + 1)
+
+    @property
+    def tails(self) -> tuple[float, float]:
+        """The quantile levels of the interval's ends."""
+        return (1 - self.coverage) / 2, (1 + self.coverage) / 2
+
+    @property
+    def trained_until(self) -> int:
+        """The time of the last training row, in ticks. A backtest before it flatters the model."""
+        self.require_fitted()
+        return self._trained_until
+
+    def stream(self) -> "ForecastStream":
+        """A fresh state to feed rows to as they arrive."""
+        return ForecastStream(self)
+
+    def forecast(self, history: Data) -> Forecast:
+        """The steps that follow each VM's last reading."""
+        return self.stream().update(history)
+
+    def backtest(self, data: Data, past: Data, stride: int | None = None) -> Backtest:
+        """Forecast `data` from the end of `past`, then again every `stride` steps (or `horizon`).
+
+        The model stays as it is, and each forecast sees only what precedes it.
+        """
+        if stride is not None and stride < 1:
+            raise InputError(f"stride should be at least 1, not {stride}")
+        before, after = self.inputs.conform(past)[0], self.inputs.conform(data)[0]
+        ends = dict(zip(before.entities, before.ticks[before.offsets[1:] - 1], strict=True))
+        for name, first in zip(after.entities, after.ticks[after.offsets[:-1]], strict=True):
+            if name in ends and first <= ends[name]:
+                raise InputError(f"VM {name!r}: the rows of `data` must follow those of `past`")
+
+        fleet, origins = [], []
+        for series in series_of(self.stream().read(concat([before, after])), self.inputs.step):
+            start = round((ends.get(series.entity, series.start) - series.start) / series.step)
+            rows = np.arange(start, len(series) - self.horizon, stride or self.horizon)
+            rows = rows[rows >= 0]
+            rows = rows[series.present[rows] & (np.cumsum(series.present)[rows] >= self.context)]
+            if len(rows):
+                fleet.append(series)
+                origins.append(rows)
+        if not fleet:
+            raise InputError(
+                f"nothing to backtest: a VM needs {self.context} rows and then {self.horizon} more"
+            )
+        observed = [s.ahead(rows, self.steps) for s, rows in zip(fleet, origins, strict=True)]
+        return Backtest(**self._outlook(fleet, origins), observed=np.concatenate(observed))
+
+    @abstractmethod
+    def _learn(self, fleet: list[Series]) -> None:
+        """Set the fitted state. Each series has at least `context` rows with readings."""
+
+    @abstractmethod
+    def _forecast(self, series: Series, origins: Ints) -> Floats:
+        """`STATISTICS` by origins (ascending) by steps by metrics, each from rows up to its own."""
+
+    def _fit(self, batch: Batch, labels: Labels) -> None:
+        self._floor = np.where((batch.raw < 0).any(axis=0), -np.inf, 0.0)
+        self._trained_until = int(batch.data.ticks.max())
+        fleet = series_of(batch, self.inputs.step)
+        usable = [series for series in fleet if series.present.sum() >= self.context]
+        if not usable:
+            raise InputError(self._too_short(fleet) + "; look for a stray time")
+        self._learn(usable)
+
+    def _outlook(self, fleet: Sequence[Series], origins: Sequence[Ints]) -> dict[str, Any]:
+        """The fields of an `Outlook`."""
+        inputs, pairs = self.inputs, list(zip(fleet, origins, strict=True))
+        nothing = np.empty((len(STATISTICS), 0, self.horizon, len(inputs.metrics)))
+        found = np.concatenate([nothing, *(self._sound(*pair) for pair in pairs)], axis=1)
+        ticks = np.array([tick for series, rows in pairs for tick in series.ticks(rows)], np.int64)
+        keys = RowKeys(
+            tuple(series.entity for series in fleet),
+            np.repeat(np.arange(len(fleet)), [len(rows) for rows in origins]),
+            ticks.view("datetime64[ns]") if inputs.dated else ticks,
+        )
+        fields = {"origins": keys, "step": inputs.step, "metrics": inputs.metrics}
+        return fields | {"coverage": self.coverage} | dict(zip(STATISTICS, found, strict=True))
+
+    def _sound(self, series: Series, origins: Ints) -> Floats:
+        """`_forecast` with its bounds in order, above the floor, and not for silent metrics."""
+        mean, median, lower, upper = self._forecast(series, origins)
+        found = np.stack([mean, median, np.minimum(lower, median), np.maximum(upper, median)])
+        went_negative = np.minimum.accumulate(series.values)[origins] < 0
+        found = np.maximum(found, np.where(went_negative, -np.inf, self._floor)[:, None])
+        latest = series.latest[origins]
+        silent = (latest < 0) | (origins[:, None] - latest > max(self.horizon, CARRY_LIMIT))
+        return np.where(silent[:, None], np.nan, found)
+
+    def _too_short(self, fleet: Sequence[Series]) -> str:
+        names = [f"{series.entity!r} has {series.present.sum()}" for series in fleet]
+        return f"{type(self).__name__} needs {self.context} recent rows, but {listed(names)}"
+
+
+class ForecastStream(Stream[Forecaster]):
+    """Keeps each VM's latest rows, and forecasts as from its whole history."""
+
+    def update(self, rows: Data) -> Forecast:
+        """Advance by `rows`, of any VMs, and forecast those VMs."""
+        model, batch = self.model, self.read(rows)
+        fleet = series_of(batch, model.inputs.step, model.reach)
+        short = [series for series in fleet if series.present.sum() < model.context]
+        if short:
+            warnings.warn(f"no forecast: {model._too_short(short)}", DataWarning, stacklevel=3)
+        fleet = [series for series in fleet if series not in short]
+        outlook = model._outlook(fleet, [np.array([len(series) - 1]) for series in fleet])
+        if silent := [
+            f"{outlook['metrics'][metric]} of {fleet[vm].entity!r}"
+            for vm, metric in np.argwhere(np.isnan(outlook["mean"][:, 0]))
+        ]:
+            message = f"no forecast for {listed(silent)}: no recent reading"
+            warnings.warn(message, DataWarning, stacklevel=3)
+        shown = max(3 * model.horizon, _LEAST_PLOTTED_ROWS)
+        return Forecast(**outlook, recent=replace(batch.data, values=batch.raw).last(shown))
+
+    def read(self, rows: Data) -> Batch:
+        """Advance by `rows` without forecasting; the batch has them behind the remembered ones."""
+        batches = []
+
+        def keep(batch: Batch) -> list[Array]:
+            batches.append(batch)
+            return []
+
+        answers = self.advance(rows, keep)
+        if blank := sorted(set(answers.keys.entities) - set(batches[0].data.entities)):
+            message = f"no forecast for {listed(map(repr, blank))}: the rows have no readings"
+            warnings.warn(message, DataWarning, stacklevel=4)
+        return batches[0]
