@@ -9,7 +9,7 @@ from cloudvigil.core.estimator import Estimator
 from cloudvigil.core.registry import model_class
 
 # Applied to whichever models have these settings, to keep the suite quick.
-QUICK = {"window": 4, "epochs": 2, "trees": 10, "warm_up": 20}
+QUICK = {"window": 4, "epochs": 2, "trees": 10, "warm_up": 20, "samples": 300}
 
 STEPS, TRAINING_STEPS = 400, 300
 

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,6 +8,7 @@ from hypothesis.extra.numpy import arrays
 from cloudvigil import metrics
 from cloudvigil.core.errors import InputError
 from cloudvigil.experiments.rolling_origin import to_band
+from cloudvigil.metrics.forecast import relative_error
 
 TRUTH = [0.2, 0.4, 0.3, 0.5, 0.6, 0.6, 0.8, 0.4]
 FORECAST = [0.25, 0.4, 0.3, 0.3, 0.4, 0.4, 0.4, 0.4]
@@ -34,8 +36,8 @@ def test_missing_readings_are_left_out():
 
 
 def test_ratios_are_clipped_and_skip_a_perfect_baseline():
-    ratios = metrics.relative_errors([0, 4, 1], [1, 1, 0])
-    assert metrics.geometric_mean(ratios) == pytest.approx(0.2)
+    scores = pd.DataFrame({"relative_mse": map(relative_error, [0, 4, 1], [1, 1, 0])})
+    assert metrics.fleet_scores(scores)["relative_mse"] == pytest.approx(0.2)
 
 
 def test_shapes_are_checked():

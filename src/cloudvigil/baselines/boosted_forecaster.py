@@ -16,7 +16,7 @@ _STEPS_PER_ORIGIN = 6
 
 @register("lightgbm-forecaster")
 class BoostedForecaster(PointForecaster, Boosting):
-    """Minimises absolute error. Its periods, in steps, are an hour to a week of five-minute rows."""
+    """Minimises absolute error. Its periods are an hour to a week of five-minute steps."""
 
     window: int = Field(default=4, ge=1, le=1000)
     """The latest readings that the trees see one by one."""

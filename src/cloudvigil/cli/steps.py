@@ -84,6 +84,18 @@ def read_for(model: Estimator, files: Files) -> Reading:
     return Reading(data, notes)
 
 
+def show(cells: pd.DataFrame) -> None:
+    """Print a table of text, unless it is empty."""
+    if not len(cells):
+        return
+    # A name must not be able to move the cursor.
+    rows = [list(cells), *cells.replace(r"[\x00-\x1f\x7f]", "?", regex=True).to_numpy()]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    typer.echo()
+    for row in rows:
+        typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
 def _on_one_step(data: Telemetry, inputs: Inputs | None, notes: Notes) -> Telemetry:
     steps = steps_by_vm(data)
     if not steps.any() or (inputs and not inputs.dated):

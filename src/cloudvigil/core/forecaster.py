@@ -19,7 +19,7 @@ from cloudvigil.core.inputs import Batch
 from cloudvigil.core.labels import Labels
 from cloudvigil.core.series import Series, series_of
 from cloudvigil.core.stream import Stream
-from cloudvigil.core.telemetry import RowKeys, concat
+from cloudvigil.core.telemetry import RowKeys, Telemetry, concat
 
 MOST_STEPS = 10_000
 _LEAST_PLOTTED_ROWS = 72
@@ -34,7 +34,7 @@ class Forecaster(Estimator):
     """The share of readings that should fall inside the interval."""
 
     _floor: Floats
-    _trained_until: int
+    _trained_until: Ints
 
     @property
     def steps(self) -> Ints:
@@ -46,11 +46,11 @@ class Forecaster(Estimator):
         """The quantile levels of the interval's ends."""
         return (1 - self.coverage) / 2, (1 + self.coverage) / 2
 
-    @property
-    def trained_until(self) -> int:
-        """The time of the last training row, in ticks. A backtest before it flatters the model."""
-        self.require_fitted()
-        return self._trained_until
+    def seen(self, data: Telemetry) -> list[str]:
+        """The VMs whose rows in `data` start before their training rows end."""
+        ends = dict(zip(self.inputs.entities, self._trained_until, strict=True))
+        starts = zip(data.entities, data.ticks[data.offsets[:-1]], strict=True)
+        return [name for name, start in starts if name in ends and start <= ends[name]]
 
     def stream(self) -> "ForecastStream":
         """A fresh state to feed rows to as they arrive."""
@@ -86,8 +86,12 @@ class Forecaster(Estimator):
             raise InputError(
                 f"nothing to backtest: a VM needs {self.context} rows and then {self.horizon} more"
             )
-        observed = [s.ahead(rows, self.steps) for s, rows in zip(fleet, origins, strict=True)]
-        return Backtest(**self._outlook(fleet, origins), observed=np.concatenate(observed))
+        pairs = list(zip(fleet, origins, strict=True))
+        return Backtest(
+            **self._outlook(fleet, origins),
+            observed=np.concatenate([series.ahead(rows, self.steps) for series, rows in pairs]),
+            last=np.concatenate([series.values[rows] for series, rows in pairs]),
+        )
 
     @abstractmethod
     def _learn(self, fleet: list[Series]) -> None:
@@ -99,7 +103,7 @@ class Forecaster(Estimator):
 
     def _fit(self, batch: Batch, labels: Labels) -> None:
         self._floor = np.where((batch.raw < 0).any(axis=0), -np.inf, 0.0)
-        self._trained_until = int(batch.data.ticks.max())
+        self._trained_until = batch.data.ticks[batch.data.offsets[1:] - 1]
         fleet = series_of(batch, self.inputs.step)
         usable = [series for series in fleet if series.present.sum() >= self.context]
         if not usable:

@@ -1,8 +1,8 @@
 """What forecasters return."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -47,6 +47,11 @@ class Outlook:
         columns = {name: array[origin, step, metric] for name, array in self._columns().items()}
         return self._keys(origin, step, metric).assign(**columns)
 
+    def first(self, steps: int) -> Self:
+        """The same forecasts, cut short."""
+        cut: dict[str, Any] = {name: array[:, :steps] for name, array in self._columns().items()}
+        return replace(self, **cut)
+
     def _columns(self) -> dict[str, Floats]:
         return {name: getattr(self, name) for name in STATISTICS}
 
@@ -63,6 +68,8 @@ class Backtest(Outlook):
 
     observed: Floats
     """NaN where there was no reading."""
+    last: Floats
+    """Origins by metrics: the latest reading, which is the forecast to beat."""
 
     def _columns(self) -> dict[str, Floats]:
         return super()._columns() | {"observed": self.observed}

@@ -18,6 +18,8 @@ _BUILT_IN = {
     "cnn": "baselines.hybrids",
     "cnn-lstm": "baselines.hybrids",
     "domain-som": "som.detector",
+    "fleet-forecaster": "fleet.forecaster.model",
+    "fleet-forecaster-blend": "fleet.forecaster.blend",
     "isolation-forest": "baselines.isolation_forest",
     "k-means": "baselines.neighbours",
     "k-nn": "baselines.neighbours",

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from time import process_time
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -52,18 +52,11 @@ class RollingOrigin(Protocol):
         backtest = model.fit(train).backtest(test, train, self.stride)
         seconds = process_time() - started
 
-        last = _at_origins(concat([train, test]), backtest)
-        codes = backtest.origins.codes
-        units = {
-            f"{name}/{metric}": self._measure(backtest, last, codes == code, column)
-            for code, name in enumerate(backtest.origins.entities)
-            for column, metric in enumerate(backtest.metrics)
-        }
-        table = pd.DataFrame(units).T
-        summary = table.mean().to_dict()
-        for name in ("relative_mse", "relative_mae"):
-            summary[name] = metrics.geometric_mean(table[name])
-        return Outcome(summary | {"cpu_seconds": seconds}, units, _example(backtest, train))
+        scores = metrics.series_scores(backtest).drop(columns="mae")
+        scores = scores.join(self._by_length(backtest))
+        units = {"/".join(series): row.dropna().to_dict() for series, row in scores.iterrows()}
+        summary = metrics.fleet_scores(scores).to_dict() | {"cpu_seconds": seconds}
+        return Outcome(summary, units, _example(backtest, train))
 
     def split(self, data: Telemetry) -> tuple[Telemetry, Telemetry]:
         """The training and test rows of the VMs that qualify, without gaps and in `units`."""
@@ -85,34 +78,25 @@ class RollingOrigin(Protocol):
             values = to_band(values, values[: int(self.train_share * len(values))])
         return replace(vm, values=values / 100 if self.units == "fraction-of-percent" else values)
 
-    def _measure(self, backtest: Backtest, last: Array, rows: Array, column: int) -> dict[str, Any]:
-        truth, mean, median, lower, upper = (
-            getattr(backtest, name)[rows, :, column]
-            for name in ("observed", "mean", "median", "lower", "upper")
-        )
-        naive = np.broadcast_to(last[rows, column, None], truth.shape)
+    def _by_length(self, backtest: Backtest) -> pd.DataFrame:
+        asked = [(metrics.mse, n) for n in self.mse_at] + [(metrics.msse, n) for n in self.msse_at]
         found = {
-            f"relative_{error.__name__}": float(
-                metrics.relative_errors(error(truth, forecast), error(truth, naive))
-            )
-            for error, forecast in ((metrics.mse, mean), (metrics.mae, median))
+            (entity, metric): {
+                f"{error.__name__}/{metric}/{steps}": error(
+                    backtest.observed[rows, :steps, column], backtest.mean[rows, :steps, column]
+                )
+                for error, steps in asked
+            }
+            for code, entity in enumerate(backtest.origins.entities)
+            for rows in [backtest.origins.codes == code]
+            for column, metric in enumerate(backtest.metrics)
         }
-        found["coverage"] = metrics.interval_coverage(truth, lower, upper)
-        for error, lengths in ((metrics.mse, self.mse_at), (metrics.msse, self.msse_at)):
-            for steps in lengths:
-                name = f"{error.__name__}/{backtest.metrics[column]}/{steps}"
-                found[name] = error(truth[:, :steps], mean[:, :steps])
-        return found
+        return pd.DataFrame(found).T.rename_axis(["entity", "metric"])
 
 
 def to_band(values: Array, training: Array) -> Array:
     """`values` on the scale where each column of `training` runs from 0.1 to 0.9."""
     return 0.1 + 0.8 * Scaler.fit(training, "min-max").transform(values)
-
-
-def _at_origins(data: Telemetry, backtest: Backtest) -> Array:
-    keys = ["entity", "time"]
-    return backtest.origins.to_frame().merge(data.to_frame(), on=keys)[list(data.metrics)].values
 
 
 def _example(backtest: Backtest, train: Telemetry) -> dict[str, Array]:

@@ -1,5 +1,6 @@
 """The nonlinear part: one CNN reads each subsequence, and an LSTM reads the results."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import torch
@@ -13,8 +14,12 @@ from cloudvigil.nn.network import Network
 Activation = Literal["spocu", "spocu-uncapped", "relu"]
 Gates = Literal["sigmoid", "spocu"]
 
-_ACTIVATIONS = {"spocu": spocu, "spocu-uncapped": lambda x: spocu(x, None), "relu": torch.relu}
-_GATES = {"sigmoid": torch.sigmoid, "spocu": spocu_gate}
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "spocu": spocu,
+    "spocu-uncapped": lambda x: spocu(x, None),
+    "relu": torch.relu,
+}
+_GATES: dict[str, Callable[[Tensor], Tensor]] = {"sigmoid": torch.sigmoid, "spocu": spocu_gate}
 _POOL = 2
 
 

@@ -6,12 +6,12 @@ counts as missing it. A measure that is undefined on its input is NaN, never 0.
 
 from cloudvigil.metrics.events import EventCounts, event_counts, runs
 from cloudvigil.metrics.forecast import (
-    geometric_mean,
+    fleet_scores,
     interval_coverage,
     mae,
     mse,
     msse,
-    relative_errors,
+    series_scores,
 )
 from cloudvigil.metrics.point import point_metrics
 from cloudvigil.metrics.ranking import pr_auc, roc_auc, tpr_at_fpr
@@ -25,16 +25,16 @@ __all__ = [
     "compare",
     "estimate",
     "event_counts",
-    "geometric_mean",
+    "fleet_scores",
     "interval_coverage",
     "mae",
     "mse",
     "msse",
     "point_metrics",
     "pr_auc",
-    "relative_errors",
     "roc_auc",
     "runs",
+    "series_scores",
     "tpr_at_fpr",
     "vus_pr",
 ]

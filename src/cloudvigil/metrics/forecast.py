@@ -1,12 +1,13 @@
 """Measures of forecasts. The last axis is the step, and steps without a reading are left out."""
 
-import math
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cloudvigil.core.arrays import Floats
 from cloudvigil.core.errors import InputError
+from cloudvigil.core.forecasts import STATISTICS, Backtest
 from cloudvigil.metrics.inputs import ratio
 
 RATIO_LIMITS = (0.01, 100.0)
@@ -45,15 +46,36 @@ def interval_coverage(truth: Any, lower: Any, upper: Any) -> float:
     return ratio(((above >= 0) & (below <= 0)).sum(), (~np.isnan(above)).sum())
 
 
-def relative_errors(errors: Any, baseline_errors: Any) -> Floats:
-    """Each series' error over a baseline's, within `RATIO_LIMITS`; NaN if the baseline has none."""
-    baseline = np.asarray(baseline_errors, float)
-    return np.clip(errors / np.where(baseline > 0, baseline, np.nan), *RATIO_LIMITS)
+def relative_error(error: float, baseline: float) -> float:
+    """An error over a baseline's, clipped to `RATIO_LIMITS`; NaN if the baseline made none."""
+    return float(np.clip(ratio(error, baseline), *RATIO_LIMITS))
 
 
-def geometric_mean(values: Any) -> float:
-    """Of the values that are not NaN. It is how ratios are averaged over series."""
-    return math.exp(_mean(np.log(np.asarray(values, float))))
+def series_scores(backtest: Backtest) -> pd.DataFrame:
+    """By `entity` and `metric`: the median's `mae`, the interval's `coverage`, and the mean's MSE
+    and the median's MAE over the last value's, as `relative_mse` and `relative_mae`."""
+    scores = {}
+    for code, entity in enumerate(backtest.origins.entities):
+        rows = backtest.origins.codes == code
+        for column, metric in enumerate(backtest.metrics):
+            mean, median, lower, upper, read = (
+                getattr(backtest, name)[rows, :, column] for name in (*STATISTICS, "observed")
+            )
+            truth = np.where(np.isnan(mean), np.nan, read)
+            last = np.broadcast_to(backtest.last[rows, column, None], truth.shape)
+            scores[entity, metric] = {
+                "relative_mse": relative_error(mse(truth, mean), mse(truth, last)),
+                "relative_mae": relative_error(mae(truth, median), mae(truth, last)),
+                "coverage": interval_coverage(truth, lower, upper),
+                "mae": mae(truth, median),
+            }
+    return pd.DataFrame(scores).T.rename_axis(["entity", "metric"])
+
+
+def fleet_scores(scores: pd.DataFrame) -> pd.Series:
+    """Averages over series; geometric for the relative errors, so that no one series rules."""
+    relative = scores.filter(like="relative_")
+    return pd.concat([np.exp(np.log(relative).mean()), scores.drop(columns=list(relative)).mean()])
 
 
 def _errors(truth: Any, forecast: Any) -> Floats:
@@ -65,4 +87,4 @@ def _errors(truth: Any, forecast: Any) -> Floats:
 
 
 def _mean(values: Floats) -> float:
-    return ratio(np.nansum(values), (~np.isnan(values)).sum())
+    return ratio(float(np.nansum(values)), (~np.isnan(values)).sum())

@@ -1,0 +1,1 @@
+"""The recommended models, composed of the methods' parts."""
