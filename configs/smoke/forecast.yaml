@@ -13,6 +13,8 @@ models:
   cnn: *quick
   cnn-lstm: *quick
   relu: {<<: *quick, model: var-cnn-lstm, activation: relu}
+  fleet-forecaster: {samples: 4000}
+  lightgbm-forecaster: {samples: 10000, trees: 30}
 
 experiments:
   short:
@@ -25,6 +27,11 @@ experiments:
     datasets: [fleet]
     models: [var-cnn-lstm, arima-lstm, var-gru, var-mlp, cnn, var]
     options: {horizon: 80, stride: 6, mse_at: [80], msse_at: [8, 64], units: band}
+  recommended:
+    protocol: rolling-origin
+    datasets: [fleet]
+    models: [fleet-forecaster, lightgbm-forecaster, var]
+    options: {stride: 6}
 
 check:
   tolerance: 0.01
