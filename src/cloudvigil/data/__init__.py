@@ -3,6 +3,15 @@
 from cloudvigil.data.catalogue import DATASETS, load_dataset
 from cloudvigil.data.faults import FAULTS, inject_faults
 from cloudvigil.data.reading import read
+from cloudvigil.data.recorded import load_recordings
 from cloudvigil.data.simulator import simulate
 
-__all__ = ["DATASETS", "FAULTS", "inject_faults", "load_dataset", "read", "simulate"]
+__all__ = [
+    "DATASETS",
+    "FAULTS",
+    "inject_faults",
+    "load_dataset",
+    "load_recordings",
+    "read",
+    "simulate",
+]

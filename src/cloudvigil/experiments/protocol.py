@@ -19,6 +19,9 @@ _PROTOCOLS = {
     "rolling-origin": "rolling_origin:RollingOrigin",
     "som/cost": "papers.som.protocols:Cost",
     "som/injected-faults": "papers.som.protocols:InjectedFaults",
+    "tcn-cnn-dqn/classification": "papers.tcn_cnn_dqn.classification:Classification",
+    "tcn-cnn-dqn/controller": "papers.tcn_cnn_dqn.controller:Controller",
+    "tcn-cnn-dqn/transfer": "papers.tcn_cnn_dqn.transfer:Transfer",
 }
 
 

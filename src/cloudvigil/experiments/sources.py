@@ -11,8 +11,9 @@ from pydantic import Field, field_validator
 from cloudvigil.core.errors import ConfigError, MissingDataError, suggest
 from cloudvigil.core.settings import Settings
 from cloudvigil.core.telemetry import Telemetry
-from cloudvigil.data import DATASETS, inject_faults, load_dataset, read
+from cloudvigil.data import DATASETS, inject_faults, load_dataset, load_recordings, read
 from cloudvigil.data.faults import known_faults
+from cloudvigil.data.recorded import RECORDINGS
 from cloudvigil.data.simulator import Fleet
 
 
@@ -89,6 +90,20 @@ class Public(Source):
         return _public(self.source, data_dir, self.checksum(data_dir))
 
 
+class Recorded(Source):
+    """The recordings in the package: the VMs `web` and `batch`."""
+
+    def checksum(self, data_dir: Path | None) -> str:
+        return hashlib.sha256(b"".join(map(Path.read_bytes, RECORDINGS.values()))).hexdigest()
+
+    @property
+    def credit(self) -> str:
+        return "Recorded with `cloudvigil record --inject` on a two-core VM, at 100 Hz"
+
+    def _read(self, seed: int, data_dir: Path | None) -> Telemetry:
+        return load_recordings()
+
+
 class File(Source):
     """Anything that `cloudvigil.read` opens."""
 
@@ -110,6 +125,7 @@ class File(Source):
 
 SOURCES: dict[str, type[Source]] = {
     "simulated": Simulated,
+    "recorded": Recorded,
     "file": File,
     **dict.fromkeys(DATASETS, Public),
 }

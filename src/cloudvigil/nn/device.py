@@ -1,7 +1,8 @@
 """Where torch runs, and with which random state."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 from typing import Literal
 
 import torch
@@ -24,3 +25,16 @@ def seeded(seed: int) -> Iterator[None]:
     with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
         torch.manual_seed(seed)
         yield
+
+
+def bfloat16(device: torch.device, wanted: bool) -> AbstractContextManager[object]:
+    """A block that computes in bfloat16, if that is wanted and the processor has it."""
+    return torch.autocast(device.type, torch.bfloat16) if wanted and _has(device) else nullcontext()
+
+
+@cache
+def _has(device: torch.device) -> bool:
+    # Emulated bfloat16 is slower than single precision.
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu._is_avx512_bf16_supported())

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _PAPERS = {
     "forecast": "forecast.paper",
     "som": "som.paper",
+    "tcn-cnn-dqn": "tcn_cnn_dqn.paper",
 }
 
 

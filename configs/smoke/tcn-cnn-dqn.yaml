@@ -1,0 +1,56 @@
+title: TCN-CNN and its DQN controller, a quick run of small models on the recordings
+paper: tcn-cnn-dqn
+seeds: 2
+
+datasets:
+  web: {source: recorded, entities: [web]}
+  web-to-batch: {source: recorded}
+
+models:
+  # Single precision, which every processor has.
+  tcn-cnn: &small
+    model: tcn-cnn
+    precision: float32
+    window: 32
+    zoom_channels: 2
+    channels: [8, 8]
+    hidden: [64, 32]
+    dropout: 0
+    learning_rate: 0.005
+    epochs: 4
+  cnn: {<<: *small, model: cnn}
+  mlp: {window: 32, epochs: 4}
+  linear: {window: 32, epochs: 4}
+
+experiments:
+  classifiers:
+    protocol: tcn-cnn-dqn/classification
+    datasets: [web]
+    models: [tcn-cnn, cnn, mlp, linear]
+  transfer:
+    protocol: tcn-cnn-dqn/transfer
+    options: {levels: [0.8], iterations: 100, measure_every: 20, passes: 5}
+    datasets: [web-to-batch]
+    models: [tcn-cnn]
+  policies:
+    protocol: tcn-cnn-dqn/controller
+    options:
+      agents: {dqn: {settings: {steps: 600, learning_starts: 100, gamma: 0.5, centre_rewards: true}}}
+      policies: [never, always, periodic-4, threshold-0.8]
+      control: {cache_batches: 5, tuning_rate: 0.005}
+      streams: {batches: 100}
+      test_streams: 1
+      deploy_accuracy: 0.8
+    datasets: [web-to-batch]
+    models: [tcn-cnn]
+
+# Training takes another path on another processor, so only a broken model moves these far enough.
+check:
+  tolerance: 0.05
+  metrics:
+    parameters: 0
+    recall/*: 0.2
+    iterations/*: 40
+    updates/*: 0.25
+    resets/*: 0.25
+    reward/*: 0.5

@@ -1,0 +1,88 @@
+"""The classifiers that TCN-CNN is compared with. The paper names them but gives no settings."""
+
+from pydantic import Field
+from torch import Tensor
+
+from cloudvigil.core.registry import register
+from cloudvigil.nn.classifier import NeuralClassifier, Width
+from cloudvigil.nn.encoders import (
+    Autoencoder,
+    Encoder,
+    FlatEncoder,
+    LstmCnnEncoder,
+    RecurrentEncoder,
+    SummaryEncoder,
+)
+from cloudvigil.tcn_cnn import TcnCnn
+
+
+@register("linear-classifier")
+class LinearClassifier(NeuralClassifier):
+    """The floor: logistic regression on each metric's mean, deviation and rise."""
+
+    learning_rate: float = Field(default=0.1, gt=0)
+
+    def _encoder(self, metrics: tuple[str, ...]) -> Encoder:
+        return SummaryEncoder(len(metrics))
+
+
+@register("mlp-classifier")
+class Mlp(NeuralClassifier):
+    """Dense layers on the flattened window."""
+
+    hidden: tuple[Width, ...] = (128, 128)
+
+    def _encoder(self, metrics: tuple[str, ...]) -> Encoder:
+        return FlatEncoder(len(metrics), self.window)
+
+
+@register("cnn-classifier")
+class Cnn(TcnCnn):
+    """TCN-CNN without its Zoom layer."""
+
+    kernels: tuple[Width, ...] = Field(default=(), max_length=0)
+
+
+@register("rnn-classifier")
+class Rnn(NeuralClassifier):
+    """One plain recurrent layer."""
+
+    units: Width = 128
+    clip_norm: float | None = Field(default=1.0, gt=0)
+
+    def _encoder(self, metrics: tuple[str, ...]) -> Encoder:
+        return RecurrentEncoder(len(metrics), "RNN", self.units)
+
+
+@register("lstm-classifier")
+class Lstm(Rnn):
+    """One LSTM layer."""
+
+    units: Width = 64
+
+    def _encoder(self, metrics: tuple[str, ...]) -> Encoder:
+        return RecurrentEncoder(len(metrics), "LSTM", self.units)
+
+
+@register("lstm-cnn-classifier")
+class LstmCnn(Lstm):
+    """An LSTM whose states feed a convolution."""
+
+    def _encoder(self, metrics: tuple[str, ...]) -> Encoder:
+        return LstmCnnEncoder(len(metrics), self.units)
+
+
+@register("autoencoder-classifier")
+class AutoencoderClassifier(NeuralClassifier):
+    """Classifies from a bottleneck that must also reconstruct the window."""
+
+    units: Width = 128
+    bottleneck: Width = 32
+
+    def _encoder(self, metrics: tuple[str, ...]) -> Encoder:
+        return Autoencoder(len(metrics), self.window, self.units, self.bottleneck)
+
+    def _loss(self, windows: Tensor, codes: Tensor, weights: Tensor) -> Tensor:
+        autoencoder = self._network.encoder
+        assert isinstance(autoencoder, Autoencoder)
+        return super()._loss(windows, codes, weights) + autoencoder.error(windows)

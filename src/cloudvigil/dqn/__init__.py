@@ -1,0 +1,17 @@
+"""The DQN controller of Chen, Xu and Gou (2026): keep, fine-tune or reset a classifier."""
+
+from cloudvigil.dqn.adaptive import AdaptiveClassifier
+from cloudvigil.dqn.agent import DQNAgent
+from cloudvigil.dqn.environment import AdaptationEnv
+from cloudvigil.dqn.streams import Examples, Streams
+from cloudvigil.dqn.transfer import Action, Control
+
+__all__ = [
+    "Action",
+    "AdaptationEnv",
+    "AdaptiveClassifier",
+    "Control",
+    "DQNAgent",
+    "Examples",
+    "Streams",
+]

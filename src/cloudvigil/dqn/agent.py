@@ -1,0 +1,123 @@
+"""Deep Q-learning with replay, a target network and a falling epsilon (Algorithm 1)."""
+
+from copy import deepcopy
+from typing import Any, Self
+
+import gymnasium
+import numpy as np
+import torch
+from pydantic import Field
+
+from cloudvigil.core.arrays import Floats
+from cloudvigil.core.errors import InputError, NotFittedError
+from cloudvigil.core.model import Model
+from cloudvigil.core.registry import register
+from cloudvigil.nn import Training, seeded
+from cloudvigil.nn.classifier import Width
+from cloudvigil.nn.head import Head
+
+
+class Replay:
+    """The latest transitions, each one row: state, next state, action, reward, and "goes on"."""
+
+    def __init__(self, capacity: int, state_size: int) -> None:
+        self.rows = np.empty((capacity, 2 * state_size + 3), np.float32)
+        self.columns = [state_size, state_size, 1, 1, 1]
+        self.added = 0
+
+    def add(self, state: Floats, following: Floats, *rest: float) -> None:
+        """Store a transition in place of the oldest."""
+        self.rows[self.added % len(self.rows)] = np.concatenate([state, following, rest])
+        self.added += 1
+
+    def sample(self, size: int, rng: np.random.Generator) -> tuple[torch.Tensor, ...]:
+        """Random transitions, by column."""
+        chosen = rng.integers(min(self.added, len(self.rows)), size=size)
+        return torch.from_numpy(self.rows[chosen]).split(self.columns, 1)
+
+
+@register("dqn")
+class DQNAgent(Model):
+    """Learns any Gymnasium environment with a vector of observations and discrete actions."""
+
+    steps: int = Field(default=10_000, ge=1, le=100_000_000)
+    hidden: tuple[Width, ...] = (64, 128, 64)
+    gamma: float = Field(default=0.99, ge=0, le=1)
+    """The discount of Eq 14."""
+    learning_rate: float = Field(default=1e-3, gt=0)
+    batch_size: int = Field(default=64, ge=1)
+    replay_size: int = Field(default=50_000, ge=1, le=100_000_000)
+    learning_starts: int = Field(default=300, ge=1)
+    target_period: int = Field(default=100, ge=1)
+    """The steps between copies to the target network."""
+    final_epsilon: float = Field(default=0.1, ge=0, le=1)
+    exploration_share: float = Field(default=0.5, gt=0, le=1)
+    """The share of the steps over which epsilon falls from 1."""
+    reward_scale: float = Field(default=0.1, gt=0)
+    centre_rewards: bool = False
+    """Subtract the mean reward so far, which leaves the network only the differences to learn.
+    Only for tasks that never end by themselves."""
+
+    _network: Head | None = None
+
+    @property
+    def network(self) -> Head:
+        """The Q-network."""
+        if self._network is None:
+            raise NotFittedError("this DQNAgent is not fitted; call fit first")
+        return self._network
+
+    def epsilon(self, step: int) -> float:
+        """The chance of a random action at a training step."""
+        progress = min(step / (self.exploration_share * self.steps), 1)
+        return 1 - (1 - self.final_epsilon) * progress
+
+    def act(self, state: Floats) -> int:
+        """The action of the highest value."""
+        return _greedy(self.network, state)
+
+    def fit(self, env: gymnasium.Env[Any, Any]) -> Self:
+        """Learn from scratch by acting in `env` for `steps` steps."""
+        state_size, actions = _sizes(env)
+        rng = np.random.default_rng(self.seed)
+        with seeded(self.seed):
+            network = Head((state_size, *self.hidden, actions), dropout=0).eval()
+        target = deepcopy(network).requires_grad_(False)
+        training = Training(learning_rate=self.learning_rate)
+        optimiser = training._optimiser(network.parameters())
+        replay = Replay(min(self.replay_size, self.steps), state_size)
+
+        total = 0.0
+        state, _ = env.reset(seed=self.seed)
+        for step in range(self.steps):
+            exploring = rng.random() < self.epsilon(step)
+            action = int(rng.integers(actions)) if exploring else _greedy(network, state)
+            following, reward, ended, cut_short, _ = env.step(action)
+            replay.add(state, following, action, float(reward), not ended)
+            state, total = following, total + float(reward)
+            if ended or cut_short:
+                state, _ = env.reset()
+
+            if replay.added >= self.learning_starts:
+                states, nexts, taken, rewards, goes_on = replay.sample(self.batch_size, rng)
+                rewards = self.reward_scale * (rewards - self.centre_rewards * total / (step + 1))
+                goals = rewards + self.gamma * goes_on * target(nexts).amax(1, keepdim=True)
+                values = network(states).gather(1, taken.long())
+                training._step(optimiser, torch.nn.functional.mse_loss(values, goals))
+            if (step + 1) % self.target_period == 0:
+                target.load_state_dict(network.state_dict())
+
+        self._network = network
+        return self
+
+
+def _greedy(network: Head, state: Floats) -> int:
+    with torch.inference_mode():
+        return int(network(torch.tensor(state, dtype=torch.float32)).argmax())
+
+
+def _sizes(env: gymnasium.Env[Any, Any]) -> tuple[int, int]:
+    shape, actions = env.observation_space.shape or (), env.action_space
+    if len(shape) != 1 or not isinstance(actions, gymnasium.spaces.Discrete) or actions.start:
+        raise InputError("DQNAgent needs a vector of observations, and actions numbered from 0")
+    return shape[0], int(actions.n)

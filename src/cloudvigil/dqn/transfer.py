@@ -1,0 +1,127 @@
+"""The transfer module: the cache of labelled batches, the state, the triggers and the actions."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from cloudvigil.core.arrays import Floats, Ints
+from cloudvigil.core.fine_tuning import Tuner
+from cloudvigil.core.settings import Settings
+from cloudvigil.core.storage import storable
+from cloudvigil.dqn.reward import LossReward, Reading
+from cloudvigil.dqn.streams import BATCH_WINDOWS, Examples
+
+STATE_SIZES = {"paper": 3, "rich": 9}
+
+
+class Action(IntEnum):
+    """What the controller can do to the classifier."""
+
+    KEEP = 0
+    FINE_TUNE = 1
+    RESET = 2
+
+
+class Control(Settings):
+    """When the controller decides, what it sees, and what its actions do and cost."""
+
+    layers: Annotated[int, Field(ge=1)] | Literal["all"] = 2
+    """How many of the last dense layers are fine-tuned, on cached features. The paper: all."""
+    passes: int = Field(default=1, ge=1, le=1000)
+    """A fine-tune's iterations for each cached batch. The paper: 10."""
+    cache_batches: int = Field(default=20, ge=1, le=1000)
+    tuning_rate: float = Field(default=1e-3, gt=0)
+
+    period: int | None = Field(default=1, ge=1)
+    """Decide every so many labelled batches, and also when one of the two triggers fires."""
+    trigger_accuracy: float | None = Field(default=0.9, ge=0, le=1)
+    """Fires when a batch's accuracy is below this."""
+    trigger_loss_ratio: float | None = Field(default=2.0, gt=1)
+    """Fires when a batch's loss is this many times the cached batches' mean."""
+
+    state: Literal["paper", "rich"] = "rich"
+    """The paper's three numbers, or those and six about the cache and the pre-trained weights."""
+    update_cost: float = Field(default=0.2, ge=0)
+    """Taken from the reward for each fine-tune. A point of accuracy is worth about 0.1."""
+    loss_reward: LossReward = "bounded"
+
+
+@storable("dqn-transfer-module")
+@dataclass(eq=False)
+class TransferModule:
+    """A classifier's working weights, and the latest labelled batches with how they went."""
+
+    tuner: Tuner
+    seed: int
+    anchors: Examples | None = None
+    """Training windows. They stand in for classes that the cache lacks, so none is forgotten."""
+    cache: list[Examples] = field(default_factory=list)
+    readings: list[Reading] = field(default_factory=list)
+    seen: int = 0
+    last_change: int = 0
+
+    def observe(self, batch: Examples, control: Control) -> None:
+        """Score a labelled batch, and only then cache it."""
+        probabilities = self.tuner.probabilities(batch.features)
+        reading = Reading.of(probabilities, batch.codes, batch.compressions)
+        self.cache = [*self.cache, batch][-control.cache_batches :]
+        self.readings = [*self.readings, reading][-control.cache_batches :]
+        self.seen += 1
+
+    def decision_due(self, control: Control) -> bool:
+        """Whether the latest batch fires the periodic trigger or a performance trigger."""
+        *earlier, latest = self.readings
+        usual_loss = np.mean([reading.loss for reading in earlier]) if earlier else math.inf
+        return bool(
+            (control.period and self.seen % control.period == 0)
+            or latest.accuracy < (control.trigger_accuracy or 0)
+            or (
+                control.trigger_loss_ratio and latest.loss > control.trigger_loss_ratio * usual_loss
+            )
+        )
+
+    def state(self, control: Control) -> Floats:
+        """What the policy sees; every entry is between 0 and 1. All zeros before any label."""
+        if not self.cache:
+            return np.zeros(STATE_SIZES[control.state], np.float32)
+        batch, latest = self.cache[-1], self.readings[-1]
+        state = [latest.accuracy, 1 / (1 + latest.loss), latest.compression]
+        if control.state == "rich":
+            accuracies = [reading.accuracy for reading in self.readings]
+            pretrained = self.tuner.probabilities(batch.features, pretrained=True)
+            state += [
+                np.mean(pretrained.argmax(axis=1) == batch.codes),
+                sum(accuracies[-4:]) / len(accuracies[-4:]),
+                sum(accuracies) / len(accuracies),
+                min(accuracies),
+                # Wrong labels show as a loss far above any that drift brings.
+                1 / (1 + max(reading.loss for reading in self.readings)),
+                min((self.seen - self.last_change) / control.cache_batches, 1),
+            ]
+        return np.array(state, np.float32)
+
+    def apply(self, action: Action, control: Control) -> None:
+        """Keep the weights, fine-tune them on the cache, or go back to the pre-trained ones."""
+        if action == Action.FINE_TUNE:
+            self.tuner.train(self._training_batches(control.passes))
+        elif action == Action.RESET:
+            self.tuner.reset()
+        if action != Action.KEEP:
+            self.last_change = self.seen
+
+    def _training_batches(self, passes: int) -> Iterator[tuple[Floats, Ints]]:
+        """The cache, shuffled, since one batch of one VM tends to hold a single class."""
+        cached = Examples.join(self.cache)
+        if self.anchors:
+            absent = ~np.isin(self.anchors.codes, cached.codes)
+            cached = Examples.join([cached, self.anchors[absent]])
+        rng = np.random.default_rng([self.seed, self.seen])
+        for _ in range(passes):
+            order = rng.permutation(len(cached))
+            for rows in np.array_split(order, math.ceil(len(order) / BATCH_WINDOWS)):
+                yield cached.features[rows], cached.codes[rows]

@@ -1,0 +1,1 @@
+"""The TCN-CNN and DQN paper: its protocols, claims and figures."""

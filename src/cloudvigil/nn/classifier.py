@@ -1,0 +1,223 @@
+"""What every neural classifier shares. A subclass supplies an encoder, and its own defaults."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Annotated, Literal, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from cloudvigil.core.arrays import Floats, Ints
+from cloudvigil.core.errors import InputError, listed
+from cloudvigil.core.fine_tuning import FineTunable, Layers
+from cloudvigil.core.inputs import Batch
+from cloudvigil.core.labels import Labels
+from cloudvigil.nn.device import bfloat16, choose_device, seeded
+from cloudvigil.nn.encoders import Encoder
+from cloudvigil.nn.head import ClassifierNetwork, Head, focal_loss
+from cloudvigil.nn.network import infer
+from cloudvigil.nn.sampling import Balancing, epoch_sample, validation_split
+from cloudvigil.nn.training import History, Training, shuffled_batches
+from cloudvigil.nn.tuner import NetworkTuner
+from cloudvigil.preprocessing import Scaler, Windows, class_weights
+
+Width = Annotated[int, Field(ge=1, le=4096)]
+
+# Wilder readings than this many deviations would only overflow the network.
+_WILDEST = 1e4
+_CHECKPOINT_STEPS = 5
+# Few enough windows at a time for the activations to stay in the processor's cache.
+_SCORING_BATCH = 32
+
+
+class NeuralClassifier(FineTunable, Training):
+    """Z-scores each metric, encodes each window, and classifies it by the label of its last row."""
+
+    window: int = Field(default=64, ge=1, le=4096)
+    hidden: tuple[Width, ...] = ()
+    """The widths of the dense layers between the encoder and the output."""
+    dropout: float = Field(default=0.0, ge=0, lt=1)
+    stride: int = Field(default=7, ge=1)
+    """An epoch draws one in this many windows, since neighbours are nearly the same."""
+    validation_share: float = Field(default=0.2, ge=0, le=0.5)
+    """The share of each class's episodes that decides when to stop."""
+    balancing: Balancing = "undersample"
+    """Draw each class equally often, weigh the loss to the same end, or do neither."""
+    focal_gamma: float = Field(default=0.0, ge=0, le=10)
+    """Above 0, the focal loss, in which windows that are already right count for less."""
+    checkpoints: tuple[Annotated[float, Field(gt=0, le=1)], ...] = ()
+    """Also keep the weights that first reach each of these validation accuracies."""
+    precision: Literal["float32", "mixed", "bfloat16"] = "float32"
+    """Where the processor has bfloat16, "mixed" trains in it and "bfloat16" scores in it too."""
+
+    _scaler: Scaler
+    _network: ClassifierNetwork
+    _healthy: Floats
+    """A typical healthy window, against which verdicts are explained."""
+    _history: History
+    _accuracies: list[float]
+    _checkpoints: dict[str, ClassifierNetwork]
+
+    @abstractmethod
+    def _encoder(self, metrics: tuple[str, ...]) -> Encoder:
+        """A new encoder for windows of these metrics."""
+
+    def _loss(self, windows: Tensor, codes: Tensor, weights: Tensor) -> Tensor:
+        """What training minimises. `weights` has one entry per class."""
+        return focal_loss(self._network(windows), codes, weights, self.focal_gamma)
+
+    def _usable(self, batch: Batch, labels: Labels) -> Batch:
+        """The windows to learn from."""
+        return self._labelled_windows(batch, labels)
+
+    @property
+    def network(self) -> ClassifierNetwork:
+        """The torch module, from standardised windows to logits."""
+        self.require_fitted()
+        return self._network
+
+    @property
+    def learning_curve(self) -> pd.DataFrame:
+        """Each epoch's losses and validation accuracy. The lowest validation loss was kept."""
+        self.require_fitted()
+        columns = {
+            "training_loss": self._history.training,
+            "validation_loss": self._history.validation,
+            "validation_accuracy": self._accuracies,
+        }
+        curve = pd.DataFrame({name: pd.Series(c, dtype=float) for name, c in columns.items()})
+        return curve.set_axis(pd.RangeIndex(1, len(curve) + 1, name="epoch"))
+
+    @property
+    def reached(self) -> tuple[float, ...]:
+        """Those of `checkpoints` that training got to."""
+        self.require_fitted()
+        return tuple(map(float, self._checkpoints))
+
+    def checkpoint(self, accuracy: float) -> Self:
+        """This model as it was when its validation accuracy first reached one of `checkpoints`."""
+        if accuracy not in self.reached:
+            raise InputError(
+                f"no weights were kept at an accuracy of {accuracy}; of the checkpoints "
+                f"{listed(self.checkpoints)}, training reached {listed(self.reached)}"
+            )
+        earlier = self.model_copy()
+        earlier._network, earlier._checkpoints = self._checkpoints[str(float(accuracy))], {}
+        return earlier
+
+    def standardise(self, values: Floats) -> Floats:
+        return np.clip(self._scaler.transform(values), -_WILDEST, _WILDEST).astype(np.float32)
+
+    def tuner(self, layers: Layers, learning_rate: float) -> NetworkTuner:
+        mixed = self.precision != "float32"
+        return NetworkTuner(self.network, layers, learning_rate, self.seed, mixed)
+
+    def _fit(self, batch: Batch, labels: Labels) -> None:
+        batch, rng = self._usable(batch, labels), np.random.default_rng(self.seed)
+        codes = labels.codes[batch.ends]
+        training, held = validation_split(
+            batch.ends, codes, self.window, self.validation_share, rng
+        )
+        self._scaler = Scaler.fit(batch.values[training])
+        windows = self._windows(batch)
+        self._healthy = _most_typical(windows, training[codes[training] == 0])
+        self._accuracies, self._checkpoints = [], {}
+        with seeded(self.seed):
+            encoder = self._encoder(batch.data.metrics)
+            head = Head((encoder.width, *self.hidden, len(self.classes)), self.dropout)
+            self._network = ClassifierNetwork(encoder, head)
+            self._history = self._learn(windows, codes, training, held, rng)
+
+    def _learn(
+        self, windows: Windows, codes: Ints, training: Ints, held: Ints, rng: np.random.Generator
+    ) -> History:
+        network, device = self._network, choose_device(self.device)
+        mixed = self.precision != "float32"
+        held = held[:: min(self.stride, self.window)]
+        validation = Windows(windows.values, windows.ends[held], self.window)
+        weights = self._weights(codes[training], self.balancing == "weights").to(device)
+        held_weights = self._weights(codes[held], self.balancing != "none")
+
+        def loss(rows: Ints) -> Tensor:
+            targets = torch.from_numpy(codes[rows]).to(device)
+            with bfloat16(device, mixed):
+                return self._loss(network.tensor(windows[rows]), targets, weights)
+
+        def validate() -> tuple[float, float]:
+            with bfloat16(device, mixed):
+                logits = torch.from_numpy(infer(network, validation, batch_size=_SCORING_BATCH))
+            targets = torch.from_numpy(codes[held])
+            accuracy = (logits.argmax(1) == targets).double().mean().item()
+            for level in self.checkpoints:
+                if accuracy >= level and str(level) not in self._checkpoints:
+                    self._checkpoints[str(level)] = deepcopy(network)
+            return focal_loss(logits, targets, held_weights, 0).item(), accuracy
+
+        def validation_loss() -> float:
+            value, accuracy = validate()
+            self._accuracies.append(accuracy)
+            return value
+
+        def batches() -> Iterator[Ints]:
+            drawn = training[epoch_sample(codes[training], self.balancing, self.stride, rng)]
+            for step, rows in enumerate(shuffled_batches(drawn, self.batch_size, rng), 1):
+                yield rows
+                # One epoch can leap over several levels.
+                waiting = len(held) and len(self._checkpoints) < len(set(self.checkpoints))
+                if waiting and step % _CHECKPOINT_STEPS == 0:
+                    validate()
+                    network.train()
+
+        return self._train(network, batches, loss, validation_loss if len(held) else None)
+
+    def _weights(self, codes: Ints, balanced: bool) -> Tensor:
+        classes = len(self.classes)
+        weights = class_weights(codes, classes) if balanced and len(codes) else np.ones(classes)
+        return torch.from_numpy(weights).float()
+
+    def _windows(self, batch: Batch) -> Windows:
+        return Windows(self.standardise(batch.data.values), batch.ends, self.window)
+
+    def _predict_proba(self, batch: Batch) -> Floats:
+        return self._logits(self._windows(batch)).softmax(1).numpy()
+
+    def _logits(self, windows: Windows, healed: int | None = None) -> Tensor:
+        """Optionally with one metric's readings replaced by healthy ones."""
+        network = self._network
+
+        def forward(inputs: Tensor) -> Tensor:
+            if healed is not None:
+                inputs[:, :, healed] = network.tensor(self._healthy[:, healed])
+            with bfloat16(inputs.device, self.precision == "bfloat16"):
+                return network(inputs)
+
+        if not len(windows):
+            return torch.empty(0, len(self.classes))
+        return torch.from_numpy(infer(network, windows, forward, _SCORING_BATCH))
+
+    def _explain(self, batch: Batch) -> tuple[Floats, Floats, Floats]:
+        """A metric's share is how far the likeliest fault's log-odds fall when it is healed."""
+        windows = self._windows(batch)
+        logits = self._logits(windows)
+        verdict = 1 + logits[:, 1:].argmax(1, keepdim=True)
+
+        def log_odds(logits: Tensor) -> Tensor:
+            others = logits.scatter(1, verdict, -torch.inf).logsumexp(1)
+            return logits.gather(1, verdict)[:, 0] - others
+
+        healed = [log_odds(self._logits(windows, m)) for m in range(len(self.inputs.metrics))]
+        falls = (log_odds(logits)[:, None] - torch.stack(healed, 1)).clamp_min(1e-9)
+        shares = (falls / falls.sum(1, keepdim=True)).numpy()
+        expected = np.broadcast_to(self._scaler.inverse(self._healthy.mean(axis=0)), shares.shape)
+        return logits.softmax(1)[:, 1:].double().sum(1).numpy(), shares, expected
+
+
+def _most_typical(windows: Windows, among: Ints) -> Floats:
+    """Of a sample of these windows, the one whose levels are nearest to the median levels."""
+    sample = windows[among[:: len(among) // 1000 + 1]]
+    levels = sample.mean(axis=1)
+    return sample[np.abs(levels - np.median(levels, axis=0)).sum(axis=1).argmin()].copy()

@@ -1,0 +1,86 @@
+"""Encoders map windows (batch, steps, metrics) to vectors (batch, width)."""
+
+import torch
+from torch import Tensor, nn
+
+from cloudvigil.core.storage import storable
+from cloudvigil.nn.network import Network
+
+
+class Encoder(Network):
+    """Subclasses are `@storable`, and set `width`."""
+
+    width: int
+
+
+@storable("flat-encoder")
+class FlatEncoder(Encoder):
+    """The window's readings in a row."""
+
+    def __init__(self, metrics: int, window: int) -> None:
+        super().__init__(metrics=metrics, window=window)
+        self.width = metrics * window
+
+    def forward(self, windows: Tensor) -> Tensor:
+        return windows.flatten(1)
+
+
+@storable("summary-encoder")
+class SummaryEncoder(Encoder):
+    """Each metric's mean, its deviation, and its rise from the first half to the second."""
+
+    def __init__(self, metrics: int) -> None:
+        super().__init__(metrics=metrics)
+        self.width = 3 * metrics
+
+    def forward(self, windows: Tensor) -> Tensor:
+        mean = windows.mean(1)
+        rise = 2 * (windows[:, windows.shape[1] // 2 :].mean(1) - mean)
+        return torch.cat([mean, (windows - mean[:, None]).square().mean(1).sqrt(), rise], 1)
+
+
+@storable("recurrent-encoder")
+class RecurrentEncoder(Encoder):
+    """The last state of one recurrent layer; `cell` is "RNN", "LSTM" or "GRU"."""
+
+    def __init__(self, metrics: int, cell: str, units: int) -> None:
+        super().__init__(metrics=metrics, cell=cell, units=units)
+        layer = {"RNN": nn.RNN, "LSTM": nn.LSTM, "GRU": nn.GRU}[cell]
+        self.recurrent = layer(metrics, units, batch_first=True)
+        self.width = units
+
+    def forward(self, windows: Tensor) -> Tensor:
+        return self.recurrent(windows)[0][:, -1]
+
+
+@storable("lstm-cnn-encoder")
+class LstmCnnEncoder(Encoder):
+    """An LSTM, then a convolution over its states, averaged over time."""
+
+    def __init__(self, metrics: int, units: int) -> None:
+        super().__init__(metrics=metrics, units=units)
+        self.recurrent = nn.LSTM(metrics, units, batch_first=True)
+        self.convolution = nn.Conv1d(units, units, 3, padding=1)
+        self.width = units
+
+    def forward(self, windows: Tensor) -> Tensor:
+        return self.convolution(self.recurrent(windows)[0].mT).relu().mean(2)
+
+
+@storable("autoencoder")
+class Autoencoder(Encoder):
+    """A dense bottleneck, with the decoder that training needs."""
+
+    def __init__(self, metrics: int, window: int, hidden: int, width: int) -> None:
+        super().__init__(metrics=metrics, window=window, hidden=hidden, width=width)
+        size = metrics * window
+        self.encode = nn.Sequential(nn.Linear(size, hidden), nn.ReLU(), nn.Linear(hidden, width))
+        self.decode = nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, size))
+        self.width = width
+
+    def forward(self, windows: Tensor) -> Tensor:
+        return self.encode(windows.flatten(1))
+
+    def error(self, windows: Tensor) -> Tensor:
+        """The mean squared error of the reconstruction."""
+        return nn.functional.mse_loss(self.decode(self(windows)), windows.flatten(1))

@@ -1,0 +1,43 @@
+"""Which labelled windows a classifier validates on, and which it trains on in an epoch."""
+
+from typing import Literal
+
+import numpy as np
+
+from cloudvigil.core.arrays import Bools, Ints
+from cloudvigil.preprocessing import hold_out_groups, purge, undersample
+
+Balancing = Literal["undersample", "weights", "none"]
+
+_BLOCK_WINDOWS = 8
+_LEAST_PER_EPOCH = 1024
+
+
+def episodes(codes: Ints, breaks: Bools, window: int) -> Ints:
+    """Number the runs of one class. A new one starts at each break, and every eight windows."""
+    rows = np.arange(len(codes))
+    starts = breaks | (np.diff(codes, prepend=codes[0]) != 0)
+    since_start = rows - np.maximum.accumulate(np.where(starts, rows, 0))
+    return np.cumsum(since_start % (_BLOCK_WINDOWS * window) == 0) - 1
+
+
+def validation_split(
+    ends: Ints, codes: Ints, window: int, share: float, rng: np.random.Generator
+) -> tuple[Ints, Ints]:
+    """Indices of the training and the validation windows, which have no row in common.
+
+    Whole episodes are held out. If that left a class nothing to train on, nothing is held out.
+    """
+    everything = np.arange(len(ends))
+    groups = episodes(codes, np.diff(ends, prepend=0) >= window, window)
+    held = hold_out_groups(groups, share, rng, strata=codes)
+    training = purge(held, window - 1, ends)
+    if not share or set(codes[training]) != set(codes):
+        return everything, everything[:0]
+    return everything[training], everything[held]
+
+
+def epoch_sample(codes: Ints, balancing: Balancing, stride: int, rng: np.random.Generator) -> Ints:
+    """A fresh one in `stride` of the windows, or more where they are few."""
+    pool = undersample(codes, rng) if balancing == "undersample" else np.arange(len(codes))
+    return rng.permutation(pool)[: max(len(codes) // stride, _LEAST_PER_EPOCH)]

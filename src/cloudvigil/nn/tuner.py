@@ -1,0 +1,96 @@
+"""Fine-tuning a copy of a classifier's network: all of it, or its last layers on cached features."""
+
+from collections.abc import Iterable
+from copy import deepcopy
+from typing import Any, Self
+
+import torch
+from torch import nn
+
+from cloudvigil.core.arrays import Floats, Ints
+from cloudvigil.core.fine_tuning import Layers
+from cloudvigil.core.storage import storable
+from cloudvigil.nn.device import bfloat16, seeded
+from cloudvigil.nn.head import ClassifierNetwork
+from cloudvigil.nn.network import infer
+from cloudvigil.nn.training import Training
+
+
+@storable("network-tuner")
+class NetworkTuner:
+    """The `Tuner` of every neural classifier."""
+
+    def __init__(
+        self,
+        pretrained: ClassifierNetwork,
+        layers: Layers,
+        learning_rate: float,
+        seed: int,
+        mixed_precision: bool,
+    ) -> None:
+        self.pretrained, self.network = pretrained, deepcopy(pretrained)
+        self.settings = {
+            "layers": layers,
+            "learning_rate": learning_rate,
+            "seed": seed,
+            "mixed_precision": mixed_precision,
+        }
+        self._seed, self._mixed = seed, mixed_precision and layers == "all"
+        self._training = Training(learning_rate=learning_rate)
+        self._frozen, self._original = _cut(pretrained, layers)
+        self._tuned = _cut(self.network, layers)[1]
+        self.reset()
+
+    def features(self, windows: Floats) -> Floats:
+        return infer(self.pretrained, windows, self._frozen)
+
+    def probabilities(self, features: Floats, pretrained: bool = False) -> Floats:
+        layers = self._original if pretrained else self._tuned
+        return infer(self.network, features, lambda inputs: layers(inputs).softmax(1))
+
+    def train(self, batches: Iterable[tuple[Floats, Ints]]) -> None:
+        self._tuned.train()
+        # Dropout follows the count of steps, so a resumed tuner goes on exactly as it would have.
+        with seeded(self._seed + self.steps):
+            for features, codes in batches:
+                inputs = self.network.tensor(features)
+                with bfloat16(inputs.device, self._mixed):
+                    logits = self._tuned(inputs)
+                targets = torch.tensor(codes, device=inputs.device)
+                self._training._step(self._optimiser, nn.functional.cross_entropy(logits, targets))
+                self.steps += 1
+        self._tuned.eval()
+
+    def reset(self) -> None:
+        self._tuned.load_state_dict(self._original.state_dict())
+        self._optimiser = self._training._optimiser(self._tuned.parameters())
+        self.steps = 0
+
+    def to_saved(self) -> dict[str, Any]:
+        """Both sets of weights, and the optimiser's moments."""
+        moments = {
+            str(index): {name: tensor.cpu().numpy() for name, tensor in state.items()}
+            for index, state in self._optimiser.state_dict()["state"].items()
+        }
+        networks = {"pretrained": self.pretrained, "network": self.network}
+        return networks | {"settings": self.settings, "moments": moments, "steps": self.steps}
+
+    @classmethod
+    def from_saved(cls, saved: dict[str, Any]) -> Self:
+        """The inverse of `to_saved`."""
+        tuner = cls(saved["pretrained"], **saved["settings"])
+        tuner.network.load_state_dict(saved["network"].state_dict())
+        state = {
+            int(index): {name: torch.from_numpy(array) for name, array in moments.items()}
+            for index, moments in saved["moments"].items()
+        }
+        tuner._optimiser.load_state_dict(tuner._optimiser.state_dict() | {"state": state})
+        tuner.steps = saved["steps"]
+        return tuner
+
+
+def _cut(network: ClassifierNetwork, layers: Layers) -> tuple[nn.Module, nn.Module]:
+    """The frozen part and the tuned part, which share their weights with `network`."""
+    stages = nn.Sequential(network.encoder, *network.head.layers)
+    first = 0 if layers == "all" else max(len(stages) - layers, 1)
+    return stages[:first], stages[first:]
