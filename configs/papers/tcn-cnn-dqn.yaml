@@ -29,7 +29,7 @@ datasets:
 
 models:
   # The paper's budget is 500 epochs with a patience of 20.
-  tcn-cnn: &budget {model: tcn-cnn, epochs: 20, patience: 20}
+  tcn-cnn: &budget {model: tcn-cnn, epochs: 12, patience: 20}
   cnn: {<<: *budget, model: cnn}
   rnn: {<<: *budget, model: rnn}
   mlp: {<<: *budget, model: mlp}
@@ -38,7 +38,8 @@ models:
   lstm-cnn: {<<: *budget, model: lstm-cnn}
   autoencoder: {<<: *budget, model: autoencoder-classifier}
   zoom-only: {<<: *budget, channels: []}
-  tcn-cnn-short: {<<: *budget, epochs: 8}
+  tcn-cnn-short: {<<: *budget, epochs: 5}
+  zoom-only-short: {<<: *budget, channels: [], epochs: 5}
 
 experiments:
   # Tables 4, 5 and 7, Fig 6, 7 and 9.
@@ -57,7 +58,7 @@ experiments:
   kernels:
     <<: *classification
     datasets: [batch]
-    models: [zoom-only]
+    models: [zoom-only-short]
     sweep: {kernels: [[2], [4], [8], [16]]}
     seeds: 3
   ablations: {<<: *classification, datasets: [batch], models: [tcn-cnn, cnn, zoom-only], seeds: 3}
@@ -72,13 +73,13 @@ experiments:
   # Fig 10-12.
   transfer: &transfer
     protocol: tcn-cnn-dqn/transfer
-    options: {levels: [0.88, 0.9, 0.92, 0.94, 0.96, 0.98]}
+    options: {levels: [0.88, 0.9, 0.92, 0.94, 0.96, 0.98], iterations: 400}
     datasets: [web-to-batch]
     models: [tcn-cnn, cnn, mlp]
   # Table 6, and the three further environments.
   further-environments:
     <<: *transfer
-    options: {levels: [0.92, 0.94, 0.96, 0.98], iterations: 250, measure_every: 25, scratch: false}
+    options: {levels: [0.92, 0.94, 0.96, 0.98], iterations: 200, measure_every: 25, scratch: false}
     datasets: [simulated-database, simulated-batch, bitbrains-faults]
     models: [tcn-cnn-short]
     seeds: 3
@@ -105,9 +106,11 @@ experiments:
     <<: *controller
     options:
       agents:
-        dqn: {settings: &tuned {gamma: 0.9, centre_rewards: true}}
-        rehearsed-dqn: {rehearsed: true, settings: *tuned}
-        paper-dqn: {state: paper}
+        dqn:
+          settings: &ours
+            {steps: 6000, gamma: 0.9, reward_scale: 0.3, centre_rewards: true, anneal: true}
+        rehearsed-dqn: {rehearsed: true, settings: *ours}
+        paper-dqn: {state: paper, settings: {steps: 6000}}
       label_conditions: true
     models: [tcn-cnn-short]
     seeds: 5

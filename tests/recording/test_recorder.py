@@ -44,7 +44,7 @@ def test_a_plain_recording_starts_no_process_and_can_be_read(cli, monkeypatch):
         (["--out", "kept.csv/m.csv"], "kept.csv"),
         (["--out", "m.csv", "--seconds", "1e9"], "between 1 and 2,000,000"),
         (["--out", "m.csv", "--rate", "0"], "rate"),
-        (["--out", "m.csv", "--inject", "--workload", "games"], "'web' or 'batch'"),
+        (["--out", "m.csv", "--inject", "--workload", "games"], "'web', 'batch'"),
         (["--out", "m.csv", "--interface", "nothing"], "unknown interface"),
     ],
 )

@@ -1,7 +1,7 @@
 """`record`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -17,7 +17,7 @@ def record(
     inject: Annotated[
         bool, typer.Option("--inject", help="Run a workload and the six fault scenarios.")
     ] = False,
-    workload: Annotated[str, typer.Option(help="With --inject: web or batch.")] = "web",
+    workload: Annotated[Literal["web", "batch"], typer.Option(help="With --inject.")] = "web",
     episode_rows: Annotated[int, typer.Option(help="With --inject: rows per scenario.")] = 240,
     interface: Annotated[
         str | None, typer.Option(help="The network interface to count. Default: all.")

@@ -120,7 +120,7 @@ class AdaptiveClassifier(Classifier, Control):
         return model
 
     def _new_agent(self) -> DQNAgent:
-        return DQNAgent(**REHEARSED_AGENT | {"seed": self.seed} | self.agent_settings)
+        return DQNAgent(**REHEARSED_AGENT | self.agent_settings).clone(seed=self.seed)
 
     def _fit(self, batch: Batch, labels: Labels) -> None:
         labelled = self._labelled_windows(batch, labels)
@@ -175,7 +175,7 @@ class AdaptiveClassifier(Classifier, Control):
     def _codes(self, rows: Data, labels: Any) -> Ints:
         if isinstance(labels, str):
             try:
-                labels = rows[labels]  # type: ignore[call-overload]
+                labels = rows[labels]
             except (KeyError, IndexError):
                 raise InputError(f"the rows have no column {labels!r}") from None
         parsed = Labels.parse(labels)

@@ -45,6 +45,8 @@ class DQNAgent(Model):
     gamma: float = Field(default=0.99, ge=0, le=1)
     """The discount of Eq 14."""
     learning_rate: float = Field(default=1e-3, gt=0)
+    anneal: bool = False
+    """Lower the learning rate to zero over the second half, so that the last policy is steady."""
     batch_size: int = Field(default=64, ge=1)
     replay_size: int = Field(default=50_000, ge=1, le=100_000_000)
     learning_starts: int = Field(default=300, ge=1)
@@ -99,6 +101,9 @@ class DQNAgent(Model):
                 state, _ = env.reset()
 
             if replay.added >= self.learning_starts:
+                if self.anneal:
+                    left = min(2 * (1 - step / self.steps), 1)
+                    optimiser.param_groups[0]["lr"] = left * self.learning_rate
                 states, nexts, taken, rewards, goes_on = replay.sample(self.batch_size, rng)
                 rewards = self.reward_scale * (rewards - self.centre_rewards * total / (step + 1))
                 goals = rewards + self.gamma * goes_on * target(nexts).amax(1, keepdim=True)

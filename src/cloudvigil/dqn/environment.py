@@ -84,7 +84,7 @@ class AdaptationEnv(gymnasium.Env[Floats, Any]):
 
     def _receive_labels(self) -> Floats:
         labelled = self._batch - self.streams.label_delay
-        known = np.flatnonzero(self._labels[labelled] != UNLABELLED) if labelled >= 0 else []
+        known = np.flatnonzero((labelled >= 0) & (self._labels[max(labelled, 0)] != UNLABELLED))
         self._due = False
         if len(known):
             batch = self._examples[self._rows[labelled, known]]

@@ -16,7 +16,13 @@ from cloudvigil.dqn.streams import Examples, Streams
 from cloudvigil.dqn.transfer import Control
 from cloudvigil.preprocessing import Windows
 
-REHEARSED_AGENT: dict[str, Any] = {"gamma": 0.9, "centre_rewards": True}
+# The paper's discount looks so far ahead that an update's small cost drowns in the noise.
+REHEARSED_AGENT: dict[str, Any] = {
+    "gamma": 0.9,
+    "reward_scale": 0.3,
+    "centre_rewards": True,
+    "anneal": True,
+}
 
 _SHIFTS = 4
 _MOST_WINDOWS = 4000

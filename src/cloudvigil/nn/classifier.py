@@ -114,7 +114,7 @@ class NeuralClassifier(FineTunable, Training):
 
     def tuner(self, layers: Layers, learning_rate: float) -> NetworkTuner:
         mixed = self.precision != "float32"
-        return NetworkTuner(self.network, layers, learning_rate, self.seed, mixed)
+        return NetworkTuner(self.network, layers, learning_rate, mixed)
 
     def _fit(self, batch: Batch, labels: Labels) -> None:
         batch, rng = self._usable(batch, labels), np.random.default_rng(self.seed)

@@ -1,4 +1,4 @@
-"""Fine-tuning a copy of a classifier's network: all of it, or its last layers on cached features."""
+"""Fine-tuning a copy of a network: all of it, or its last layers on cached features."""
 
 from collections.abc import Iterable
 from copy import deepcopy
@@ -10,7 +10,7 @@ from torch import nn
 from cloudvigil.core.arrays import Floats, Ints
 from cloudvigil.core.fine_tuning import Layers
 from cloudvigil.core.storage import storable
-from cloudvigil.nn.device import bfloat16, seeded
+from cloudvigil.nn.device import bfloat16
 from cloudvigil.nn.head import ClassifierNetwork
 from cloudvigil.nn.network import infer
 from cloudvigil.nn.training import Training
@@ -25,20 +25,22 @@ class NetworkTuner:
         pretrained: ClassifierNetwork,
         layers: Layers,
         learning_rate: float,
-        seed: int,
         mixed_precision: bool,
     ) -> None:
         self.pretrained, self.network = pretrained, deepcopy(pretrained)
         self.settings = {
             "layers": layers,
             "learning_rate": learning_rate,
-            "seed": seed,
             "mixed_precision": mixed_precision,
         }
-        self._seed, self._mixed = seed, mixed_precision and layers == "all"
+        self._mixed = mixed_precision and layers == "all"
         self._training = Training(learning_rate=learning_rate)
         self._frozen, self._original = _cut(pretrained, layers)
         self._tuned = _cut(self.network, layers)[1]
+        # On a small cache and few steps, dropout only slows adaptation down.
+        for layer in self._tuned.modules():
+            if isinstance(layer, nn.Dropout):
+                layer.p = 0
         self.reset()
 
     def features(self, windows: Floats) -> Floats:
@@ -50,21 +52,17 @@ class NetworkTuner:
 
     def train(self, batches: Iterable[tuple[Floats, Ints]]) -> None:
         self._tuned.train()
-        # Dropout follows the count of steps, so a resumed tuner goes on exactly as it would have.
-        with seeded(self._seed + self.steps):
-            for features, codes in batches:
-                inputs = self.network.tensor(features)
-                with bfloat16(inputs.device, self._mixed):
-                    logits = self._tuned(inputs)
-                targets = torch.tensor(codes, device=inputs.device)
-                self._training._step(self._optimiser, nn.functional.cross_entropy(logits, targets))
-                self.steps += 1
+        for features, codes in batches:
+            inputs = self.network.tensor(features)
+            with bfloat16(inputs.device, self._mixed):
+                logits = self._tuned(inputs)
+            targets = torch.tensor(codes, device=inputs.device)
+            self._training._step(self._optimiser, nn.functional.cross_entropy(logits, targets))
         self._tuned.eval()
 
     def reset(self) -> None:
         self._tuned.load_state_dict(self._original.state_dict())
         self._optimiser = self._training._optimiser(self._tuned.parameters())
-        self.steps = 0
 
     def to_saved(self) -> dict[str, Any]:
         """Both sets of weights, and the optimiser's moments."""
@@ -73,7 +71,7 @@ class NetworkTuner:
             for index, state in self._optimiser.state_dict()["state"].items()
         }
         networks = {"pretrained": self.pretrained, "network": self.network}
-        return networks | {"settings": self.settings, "moments": moments, "steps": self.steps}
+        return networks | {"settings": self.settings, "moments": moments}
 
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> Self:
@@ -85,12 +83,13 @@ class NetworkTuner:
             for index, moments in saved["moments"].items()
         }
         tuner._optimiser.load_state_dict(tuner._optimiser.state_dict() | {"state": state})
-        tuner.steps = saved["steps"]
         return tuner
 
 
 def _cut(network: ClassifierNetwork, layers: Layers) -> tuple[nn.Module, nn.Module]:
     """The frozen part and the tuned part, which share their weights with `network`."""
     stages = nn.Sequential(network.encoder, *network.head.layers)
-    first = 0 if layers == "all" else max(len(stages) - layers, 1)
+    if layers == "all":
+        return nn.Identity(), stages
+    first = max(len(stages) - layers, 1)
     return stages[:first], stages[first:]

@@ -72,8 +72,8 @@ class Classification(Protocol):
         data = as_episodes(data, window)
         held = np.random.default_rng(seed).random(len(data)) < 1 / FOLDS
         return (
-            data.annotate(label=np.where(held, None, data["label"])),
-            data.annotate(label=np.where(held, data["label"], None)),
+            data.annotate(label=np.where(held, "", data["label"])),
+            data.annotate(label=np.where(held, data["label"], "")),
         )
 
 

@@ -94,7 +94,7 @@ class Controller(Protocol):
         for name, agent in self.agents.items():
             regimes = arena.rehearsal(folds[0][0]) if agent.rehearsed else shown
             training = Logged(arena.env({"state": agent.state}, regimes))
-            dqn = DQNAgent(**agent.settings | {"seed": seed}).fit(training)
+            dqn = DQNAgent(**agent.settings).clone(seed=seed).fit(training)
             policies[name] = Policy({"state": agent.state}, dqn.act)
             raw |= {f"training_{key}/{name}": training[key] for key in ("accuracy", "action")}
         policies |= {name: fixed_policies(seed)[name] for name in self.policies}
@@ -103,6 +103,8 @@ class Controller(Protocol):
         first, log = next(iter(policies.values())), next(iter(logs.values()))
         metrics = quality(np.concatenate(log["probabilities"]), log["codes"].ravel())
         metrics |= self._compare(logs) | {"window_seconds": window_seconds(model, folds[0][1])}
+        by_stream = log["accuracy"].reshape(self.test_streams, -1)
+        metrics["settled_accuracy"] = by_stream[:, 5 * by_stream.shape[1] // 6 :].mean()
         for condition, changes in LABEL_CONDITIONS.items() if self.label_conditions else ():
             accuracy = arena.play(first, shown, held_out, **changes)["accuracy"]
             metrics[f"labels/{condition}"] = accuracy.mean()

@@ -39,7 +39,7 @@ def as_episodes(data: Telemetry, window: int) -> Telemetry:
 
 
 def episode_fold(data: Telemetry, window: int, seed: int) -> tuple[Telemetry, Telemetry]:
-    """Training and test episodes. Each class's are dealt in turn to five folds; `seed` picks one."""
+    """Training and test episodes. Each class's are dealt to five folds; `seed` picks one."""
     data = as_episodes(data, window)
     classes = pd.Series(data["label"][data.offsets[:-1]])
     test = (classes.groupby(classes).cumcount() % FOLDS == seed % FOLDS).to_numpy()[data.codes]
@@ -62,7 +62,7 @@ def class_codes(model_classes: tuple[str, ...], data: Telemetry) -> Ints:
 
 
 def spaced_windows(model: FineTunable, data: Telemetry, scale: float = 1) -> tuple[Floats, Ints]:
-    """Every seventh window of `data` times `scale`, standardised as the model does, and its class."""
+    """Every seventh window of `data` times `scale`, standardised by the model, and its class."""
     batch = model.inputs.batch(model.inputs.conform(data)[0], model.window)
     ends = batch.ends[::STRIDE]
     codes = class_codes(model.classes, data)[ends]

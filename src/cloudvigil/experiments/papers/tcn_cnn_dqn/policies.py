@@ -71,7 +71,7 @@ def best_within(budget: float, points: Iterable[tuple[float, float]]) -> float:
     ordered = sorted(points)
     alone = [accuracy for updates, accuracy in ordered if updates <= budget]
     blends = [
-        float(np.interp(budget, *zip(cheap, dear, strict=True)))
+        float(np.interp(budget, [cheap[0], dear[0]], [cheap[1], dear[1]]))
         for cheap, dear in combinations(ordered, 2)
         if cheap[0] < budget < dear[0]
     ]

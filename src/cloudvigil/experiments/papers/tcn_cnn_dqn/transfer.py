@@ -70,7 +70,7 @@ class Transfer(Protocol):
         for level, curve in curves.items():
             for goal in GOALS:
                 steps = self.measure_every * np.flatnonzero(curve >= goal)
-                metrics[f"iterations/{level}/{goal}"] = min(steps, default=self.iterations)
+                metrics[f"iterations/{level}/{goal}"] = float(min(steps, default=self.iterations))
         return Outcome(metrics, raw={f"curve/{level}": curve for level, curve in curves.items()})
 
     def _recovered(
