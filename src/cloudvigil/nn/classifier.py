@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from copy import deepcopy
+from itertools import count
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -29,7 +30,8 @@ Width = Annotated[int, Field(ge=1, le=4096)]
 
 # Wilder readings than this many deviations would only overflow the network.
 _WILDEST = 1e4
-_CHECKPOINT_STEPS = 5
+# One epoch can leap over several checkpoints, so they are looked for as the steps grow by a tenth.
+_CHECKED_STEPS = frozenset(round(1.1**power) for power in range(200))
 # Few enough windows at a time for the activations to stay in the processor's cache.
 _SCORING_BATCH = 32
 
@@ -137,7 +139,7 @@ class NeuralClassifier(FineTunable, Training):
     ) -> History:
         network, device = self._network, choose_device(self.device)
         mixed = self.precision != "float32"
-        held = held[:: min(self.stride, self.window)]
+        steps, held = count(1), held[:: min(self.stride, self.window)]
         validation = Windows(windows.values, windows.ends[held], self.window)
         weights = self._weights(codes[training], self.balancing == "weights").to(device)
         held_weights = self._weights(codes[held], self.balancing != "none")
@@ -164,11 +166,10 @@ class NeuralClassifier(FineTunable, Training):
 
         def batches() -> Iterator[Ints]:
             drawn = training[epoch_sample(codes[training], self.balancing, self.stride, rng)]
-            for step, rows in enumerate(shuffled_batches(drawn, self.batch_size, rng), 1):
+            for rows in shuffled_batches(drawn, self.batch_size, rng):
                 yield rows
-                # One epoch can leap over several levels.
                 waiting = len(held) and len(self._checkpoints) < len(set(self.checkpoints))
-                if waiting and step % _CHECKPOINT_STEPS == 0:
+                if waiting and next(steps) in _CHECKED_STEPS:
                     validate()
                     network.train()
 
