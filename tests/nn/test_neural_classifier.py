@@ -89,6 +89,15 @@ def test_checkpoints_keep_the_first_weights_to_reach_each_accuracy(tmp_path):
         model.checkpoint(1)
 
 
+def test_partial_fit_follows_a_shift_and_refuses_what_it_cannot_learn():
+    (values, labels), model = toy(), Mlp(window=1, epochs=3).fit(*toy())
+    assert accuracy(model, values + 3, labels) < 0.7
+    for wrong, message in ((None, "nothing to learn"), ("low", "knows normal, high, not low")):
+        with pytest.raises(InputError, match=message):
+            model.partial_fit(values, [wrong] * len(values))
+    assert accuracy(model.partial_fit(values + 3, labels), values + 3, labels) > 0.9
+
+
 def test_the_wildest_readings_still_get_probabilities():
     model = Mlp(window=1, epochs=1).fit(*toy())
     assert np.isfinite(model.predict_proba(np.array([[1e300, -1e300]])).values).all()

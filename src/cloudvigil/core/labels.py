@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cloudvigil.core.arrays import Bools, Ints
-from cloudvigil.core.errors import InputError
+from cloudvigil.core.errors import InputError, listed
 
 NORMAL = "normal"
 UNLABELLED = -1
@@ -43,6 +43,14 @@ class Labels:
 
     def __getitem__(self, rows: Bools | Ints) -> Self:
         return replace(self, codes=self.codes[rows])
+
+    def codes_among(self, classes: tuple[str, ...]) -> Ints:
+        """The codes as indices into a fitted model's classes, which must include all of these."""
+        if new := [name for name in self.classes if name not in classes]:
+            raise InputError(
+                f"the model knows {listed(classes, 12)}, not {listed(new)}; fit it again"
+            )
+        return np.array([*map(classes.index, self.classes), UNLABELLED])[self.codes]
 
     @property
     def faulty(self) -> Bools:

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from cloudvigil.core.arrays import Array, Floats, Ints
 from cloudvigil.core.classifier import Classifier
 from cloudvigil.core.columns import Data
-from cloudvigil.core.errors import InputError, listed
+from cloudvigil.core.errors import InputError
 from cloudvigil.core.fine_tuning import FineTunable
 from cloudvigil.core.inputs import Batch
 from cloudvigil.core.labels import UNLABELLED, Labels
@@ -181,11 +181,7 @@ class AdaptiveClassifier(Classifier, Control):
         parsed = Labels.parse(labels)
         if len(parsed) != len(rows):
             raise InputError(f"got {len(parsed):,} labels for {len(rows):,} rows; give one per row")
-        if new := sorted(set(parsed.classes) - set(self.classes)):
-            raise InputError(
-                f"the model knows {listed(self.classes, 12)}, not {listed(new)}; fit it again"
-            )
-        return np.array([*map(self.classes.index, parsed.classes), UNLABELLED])[parsed.codes]
+        return parsed.codes_among(self.classes)
 
     def _learn(self, keys: RowKeys, codes: Ints) -> None:
         """Label the waiting windows, and decide after each full batch of labelled ones."""

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from copy import deepcopy
 from itertools import count
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from pydantic import Field
 from torch import Tensor
 
 from cloudvigil.core.arrays import Floats, Ints
+from cloudvigil.core.columns import Data
 from cloudvigil.core.errors import InputError, listed
 from cloudvigil.core.fine_tuning import FineTunable, Layers
 from cloudvigil.core.inputs import Batch
@@ -110,6 +111,19 @@ class NeuralClassifier(FineTunable, Training):
         earlier = self.model_copy()
         earlier._network, earlier._checkpoints = self._checkpoints[str(float(accuracy))], {}
         return earlier
+
+    def partial_fit(self, data: Data, labels: Any, steps: int = 200) -> Self:
+        """Fine-tune every layer on new labelled rows. The scaling and the classes stay the same."""
+        batch, parsed = self._further_training(data, labels)
+        batch = batch.keep(parsed.known[batch.ends])
+        if not len(batch.ends):
+            raise InputError("no window ends in a labelled row, so there is nothing to learn from")
+        windows, codes = self._windows(batch), parsed.codes_among(self.classes)[batch.ends]
+        tuner, rng = self.tuner("all", self.learning_rate), np.random.default_rng(self.seed)
+        draws = (rng.integers(len(codes), size=self.batch_size) for _ in range(steps))
+        tuner.train((windows[rows], codes[rows]) for rows in draws)
+        self._network = tuner.network
+        return self
 
     def standardise(self, values: Floats) -> Floats:
         return np.clip(self._scaler.transform(values), -_WILDEST, _WILDEST).astype(np.float32)

@@ -65,7 +65,8 @@ class Recorder(Settings):
                 sampler = Sampler(1 / self.rate, self.interface)
 
             def prepare(row: int) -> None:
-                if self.inject and labels[row] != labels[max(row - 1, 0)]:
+                # The last switch changes nothing, but it checks that every process is still there.
+                if self.inject and (labels[row] != labels[max(row - 1, 0)] or row == rows - 1):
                     switch(labels[row], severities[row])
 
             began = pd.Timestamp.now("UTC")

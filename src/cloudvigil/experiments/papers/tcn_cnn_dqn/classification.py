@@ -12,7 +12,6 @@ from cloudvigil.core.telemetry import Telemetry
 from cloudvigil.experiments.papers.tcn_cnn_dqn.episodes import (
     FOLDS,
     as_episodes,
-    class_codes,
     episode_fold,
     labels_of,
     quality,
@@ -44,7 +43,7 @@ class Classification(Protocol):
         probabilities, codes = _classified(model, test)
         metrics = quality(probabilities, codes)
         right = probabilities.argmax(axis=1) == codes
-        for code in np.unique(codes[codes < len(model.classes)]):
+        for code in np.unique(codes):
             metrics[f"recall/{model.classes[code]}"] = float(right[codes == code].mean())
         if self.split == "episode":
             seen = train.entities[:: len(train.entities) // _TRAINING_EPISODES_SCORED + 1]
@@ -92,6 +91,7 @@ def window_seconds(model: Classifier, data: Telemetry) -> float:
 
 def _classified(model: Classifier, data: Telemetry) -> tuple[Array, Array]:
     """The probabilities and the class of every labelled row that ends a window."""
-    probabilities, codes = model.predict_proba(data).values, class_codes(model.classes, data)
+    probabilities = model.predict_proba(data).values
+    codes = labels_of(data).codes_among(model.classes)
     scored = (codes >= 0) & ~np.isnan(probabilities[:, 0])
     return probabilities[scored], codes[scored]

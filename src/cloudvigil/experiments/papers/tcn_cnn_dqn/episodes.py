@@ -54,20 +54,11 @@ def environments(data: Telemetry) -> tuple[Telemetry, Telemetry]:
     return data.select(data.entities[:half]), data.select(data.entities[half:])
 
 
-def class_codes(model_classes: tuple[str, ...], data: Telemetry) -> Ints:
-    """Each row's label among a model's classes. One that it lacks gets a code past the last."""
-    labels = labels_of(data)
-    known = [*model_classes, *labels.classes]
-    return np.array([*map(known.index, labels.classes), UNLABELLED])[labels.codes]
-
-
 def spaced_windows(model: FineTunable, data: Telemetry, scale: float = 1) -> tuple[Floats, Ints]:
     """Every seventh window of `data` times `scale`, standardised by the model, and its class."""
     batch = model.inputs.batch(model.inputs.conform(data)[0], model.window)
     ends = batch.ends[::STRIDE]
-    codes = class_codes(model.classes, data)[ends]
-    if codes.max() >= len(model.classes):
-        raise InputError("one environment has a class that the familiar training episodes lack")
+    codes = labels_of(data).codes_among(model.classes)[ends]
     return model.standardise(scale * Windows(batch.data.values, ends, model.window)[:]), codes
 
 
