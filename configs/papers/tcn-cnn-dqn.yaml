@@ -30,12 +30,12 @@ datasets:
 models:
   # The paper's budget is 500 epochs with a patience of 20.
   tcn-cnn: &budget {model: tcn-cnn, epochs: 12, patience: 20}
-  cnn: {<<: *budget, model: cnn}
-  rnn: {<<: *budget, model: rnn}
-  mlp: {<<: *budget, model: mlp}
-  linear: {<<: *budget, model: linear}
-  lstm: {<<: *budget, model: lstm}
-  lstm-cnn: {<<: *budget, model: lstm-cnn}
+  cnn: {<<: *budget, model: cnn-classifier}
+  rnn: {<<: *budget, model: rnn-classifier}
+  mlp: {<<: *budget, model: mlp-classifier}
+  linear: {<<: *budget, model: linear-classifier}
+  lstm: {<<: *budget, model: lstm-classifier}
+  lstm-cnn: {<<: *budget, model: lstm-cnn-classifier}
   autoencoder: {<<: *budget, model: autoencoder-classifier}
   zoom-only: {<<: *budget, channels: []}
   tcn-cnn-short: {<<: *budget, epochs: 5}

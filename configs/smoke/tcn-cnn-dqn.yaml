@@ -18,9 +18,9 @@ models:
     dropout: 0
     learning_rate: 0.005
     epochs: 4
-  cnn: {<<: *small, model: cnn}
-  mlp: {window: 32, epochs: 4}
-  linear: {window: 32, epochs: 4}
+  cnn: {<<: *small, model: cnn-classifier}
+  mlp: {model: mlp-classifier, window: 32, epochs: 4}
+  linear: {model: linear-classifier, window: 32, epochs: 4}
 
 experiments:
   classifiers:

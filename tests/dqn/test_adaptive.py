@@ -7,7 +7,7 @@ from cloudvigil.core.errors import ConfigError, InputError
 from cloudvigil.dqn import AdaptiveClassifier
 
 SETTINGS = {
-    "classifier": "mlp",
+    "classifier": "mlp-classifier",
     "classifier_settings": {"epochs": 5, "hidden": (32, 32), "dropout": 0.1},
     "window": 2,
     "stride": 2,

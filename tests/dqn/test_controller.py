@@ -19,7 +19,7 @@ VALUES = np.random.default_rng(0).normal(size=(400, 2)) + 6 * CODES[:, None]
 
 @cache
 def classifier():
-    return cv.create("mlp", window=1, epochs=5, hidden=(16, 16)).fit(VALUES, CODES)
+    return cv.create("mlp-classifier", window=1, epochs=5, hidden=(16, 16)).fit(VALUES, CODES)
 
 
 def environment(control=None, **streams):

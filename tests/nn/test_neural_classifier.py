@@ -26,11 +26,9 @@ def accuracy(model, values, labels):
     return (model.predict_proba(values).predicted == labels)[model.window :].mean()
 
 
-@pytest.mark.parametrize(
-    "name", ["linear", "mlp", "cnn", "rnn", "lstm", "lstm-cnn", "autoencoder-classifier"]
-)
+@pytest.mark.parametrize("name", ["linear", "mlp", "cnn", "rnn", "lstm", "lstm-cnn", "autoencoder"])
 def test_each_baseline_learns_a_toy_task(name):
-    model = cv.create(name, window=4, epochs=4, learning_rate=0.02).fit(*toy())
+    model = cv.create(f"{name}-classifier", window=4, epochs=4, learning_rate=0.02).fit(*toy())
     assert accuracy(model, *toy(seed=1)) > 0.9
 
 
@@ -69,7 +67,7 @@ def test_focal_loss_by_a_worked_value():
 @pytest.mark.parametrize("balancing", ["weights", "undersample"])
 def test_balancing_finds_more_of_a_rare_fault(balancing):
     def recall(balancing):
-        model = cv.create("linear", window=1, epochs=20, balancing=balancing)
+        model = cv.create("linear-classifier", window=1, epochs=20, balancing=balancing)
         values, labels = toy(seed=1, gap=1.5, faulty=3)
         return model.fit(*toy(gap=1.5, faulty=3)).score(values).flagged[labels == "high"].mean()
 
