@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from cloudvigil.core.telemetry import Telemetry as Telemetry
     from cloudvigil.data.reading import read as read
     from cloudvigil.data.simulator import simulate as simulate
+    from cloudvigil.fleet.detector import FleetDetector as FleetDetector
     from cloudvigil.fleet.forecaster import FleetForecaster as FleetForecaster
 
 # Resolved on first use, so that `import cloudvigil` and `--help` load no numerical library.
@@ -29,6 +30,7 @@ _HOMES = {
     "Detector": "core.detector",
     "FleetForecaster": "fleet.forecaster",
     "Forecaster": "core.forecaster",
+    "FleetDetector": "fleet.detector",
     "Stream": "core.stream",
     "Telemetry": "core.telemetry",
     "create": "core.registry",

@@ -18,6 +18,8 @@ class AlertRule(Settings):
     """An alert needs this many rows above the threshold."""
     quiet_rows: int = Field(default=12, ge=0, le=100_000)
     """Up to this many steps below the threshold do not end it."""
+    false_alerts_per_day: float | None = Field(default=0.5, gt=0)
+    """A VM with more marginal alerts than this needs higher scores for a while. None: no limit."""
 
 
 @storable("alert-episodes")

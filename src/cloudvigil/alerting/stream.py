@@ -1,16 +1,17 @@
 """Alerting as rows arrive. Batch alerting is the same stream, fed the whole file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
 from cloudvigil.alerting.alerts import ANOMALY, NO_DATA, Alerts
+from cloudvigil.alerting.budget import Budget
 from cloudvigil.alerting.episodes import AlertRule, Episodes
 from cloudvigil.alerting.silences import NEVER, Silences
 from cloudvigil.core.arrays import Array, Bools, Floats, Ints
@@ -21,9 +22,11 @@ from cloudvigil.core.inputs import Batch
 from cloudvigil.core.results import Scores
 from cloudvigil.core.storage import read_folder, write_folder
 from cloudvigil.core.telemetry import RowKeys, Telemetry
+from cloudvigil.core.times import NANOSECONDS_PER_DAY
 
 # Explaining a row takes several times the memory of its readings.
 _CELLS_AT_ONCE = 2_000_000
+_UNDATED_ROWS_A_DAY = 1440
 _MOST_OTHER_METRICS = 3
 _LEAST_OTHER_BLAME = 0.25
 """As a share of the top metric's."""
@@ -41,11 +44,29 @@ def detect(
     return scores, alerts
 
 
+@runtime_checkable
+class Budgeted(Protocol):
+    """A detector that was calibrated for a budget of alerts."""
+
+    @property
+    def alert_rule(self) -> AlertRule: ...
+
+    def opening_bars(self, entities: Sequence[str]) -> Floats: ...
+
+
+def _default_rule(model: Detector) -> AlertRule:
+    if isinstance(model, Budgeted):
+        return model.alert_rule
+    # A probability has no room to be raised in.
+    return AlertRule(false_alerts_per_day=None) if isinstance(model, Classifier) else AlertRule()
+
+
 class AlertStream:
     """A detector's stream and its open alerts, which are saved and restored together."""
 
     def __init__(self, model: Detector, rule: AlertRule | None = None) -> None:
-        self.model, self.rule = model, rule or AlertRule()
+        self.model, self.rule = model, rule or _default_rule(model)
+        self._budget = Budget()
         self._scoring = model.stream()
         metrics = len(model.inputs.metrics)
         self._silences = Silences.empty(metrics)
@@ -60,6 +81,7 @@ class AlertStream:
             "state": self._scoring.state,
             "silences": self._silences,
             "open": self._open,
+            "budget": self._budget,
         }
         write_folder(folder, "alert stream", saved)
 
@@ -70,6 +92,7 @@ class AlertStream:
         stream = cls(saved["model"], AlertRule(**saved["rule"]))
         stream._scoring.state = saved["state"]
         stream._silences, stream._open = saved["silences"], saved["open"]
+        stream._budget = saved["budget"]
         return stream
 
     def catch_up(self, history: Data) -> None:
@@ -93,7 +116,7 @@ class AlertStream:
             # Undated rows have been numbered on from those before them.
             part, slots = replace(part, time=answers.keys.time), self._slots(part)
             flagged = _flagged_rows(part, slots, self.model.threshold, *answers.arrays)
-            self._open = self._open.merged_with(flagged, pause)
+            self._open = self._open.merged_with(self._within_budget(flagged, part, pause), pause)
             silences.append(self._silences.ended(part, slots, step))
             values.append(answers.arrays[0])
             times.append(part.time)
@@ -117,6 +140,18 @@ class AlertStream:
         keys = RowKeys(data.entities, data.codes[back], np.concatenate(times)[back])
         scores = Scores(keys, np.concatenate(values)[back], self.model.threshold, imputed)
         return scores, Alerts.join(alerts)
+
+    def _within_budget(self, flagged: Episodes, data: Telemetry, pause: float) -> Episodes:
+        model, budget, per_day = self.model, self._budget, self.rule.false_alerts_per_day
+        if per_day is None or model.threshold <= 0:
+            return flagged
+        if new := list(self._scoring.state.slots)[len(budget.accounts) :]:
+            bars = model.opening_bars(new) if isinstance(model, Budgeted) else np.ones(len(new))
+            budget.open_accounts(bars)
+        day = NANOSECONDS_PER_DAY if data.dated else _UNDATED_ROWS_A_DAY * model.inputs.step
+        budget.start_clocks(self._slots(data), data.ticks[data.offsets[:-1]] / day)
+        excess = flagged.peak / model.threshold
+        return flagged[budget.admit(flagged.vm, flagged.start / day, excess, per_day, pause / day)]
 
     def _judge(self, batch: Batch) -> list[Array]:
         """For each row its score, each metric's share and expected value, and its fault."""

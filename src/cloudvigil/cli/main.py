@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from cloudvigil import __version__
-from cloudvigil.cli import data, demo, experiments, fit, forecast, record
+from cloudvigil.cli import data, demo, detect, experiments, fit, forecast, record
 from cloudvigil.core.errors import CloudvigilError, DataWarning
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ app.command()(experiments.check)
 app.command()(fit.fit)
 app.command()(forecast.forecast)
 app.command()(record.record)
+app.command()(detect.detect)
 app.add_typer(data.app, name="data")
 
 

@@ -24,6 +24,7 @@ _BUILT_IN = {
     "dqn": "dqn.agent",
     "fleet-forecaster": "fleet.forecaster.model",
     "fleet-forecaster-blend": "fleet.forecaster.blend",
+    "fleet-detector": "fleet.detector.model",
     "isolation-forest": "baselines.isolation_forest",
     "k-means": "baselines.neighbours",
     "k-nn": "baselines.neighbours",
