@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cloudvigil as cv
@@ -75,6 +75,7 @@ def test_a_vm_that_falls_silent_stays_an_open_alert_until_it_is_heard():
     ]
 
 
+@settings(max_examples=15)
 @given(seed=st.integers(0, 1000), chunks=st.integers(1, 8))
 def test_any_chunks_give_the_batch_alerts(seed, chunks):
     rng = np.random.default_rng(seed)

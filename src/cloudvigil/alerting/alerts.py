@@ -52,7 +52,7 @@ class Alerts:
         )
 
     def to_frame(self) -> pd.DataFrame:
-        """`entity`, `start`, `end`, `kind`, and for an anomaly the details of its worst row."""
+        """`entity`, `start`, `end`, `kind`, and for an anomaly its peak and its metrics."""
         return self._frame.copy()
 
     def covering(self, data: Telemetry) -> Array:

@@ -33,12 +33,13 @@ class Episodes:
     rows: Ints
     blame: Floats
     """By metric, the sum over the rows of its share of the score."""
-    peak: Floats
-    """The highest score. The fields below are those of the row that has it."""
     observed: Floats
     expected: Floats
+    """By metric, at the row where the two differ most."""
+    peak: Floats
+    """The highest score."""
     fault: Ints
-    """The likeliest class of fault; 0 if the model knows none."""
+    """The likeliest class of fault at that score; 0 if the model knows none."""
 
     def __getitem__(self, chosen: Bools | Ints) -> Self:
         return type(self)(*(getattr(self, field.name)[chosen] for field in fields(self)))
@@ -53,16 +54,23 @@ class Episodes:
         both = both[np.argsort(both.vm, kind="stable")]
         apart = (both.vm[1:] != both.vm[:-1]) | (both.start[1:] - both.end[:-1] > longest_pause)
         begins = np.append(True, apart)
-        first = np.flatnonzero(begins)
-        worst = both[np.lexsort((-both.peak, np.cumsum(begins)))[first]]
+        first, episode = np.flatnonzero(begins), np.cumsum(begins) - 1
+
+        def where_highest(values: Floats) -> Ints:
+            is_highest = values == np.maximum.reduceat(values, first)[episode]
+            rows = np.where(is_highest.T, np.arange(len(values)), len(values)).T
+            return np.minimum.reduceat(rows, first)
+
+        worst = where_highest(both.peak)
+        furthest = where_highest(np.nan_to_num(abs(both.observed - np.nan_to_num(both.expected))))
         return type(self)(
-            worst.vm,
+            both.vm[first],
             both.start[first],
             np.maximum.reduceat(both.end, first),
             np.add.reduceat(both.rows, first),
             np.add.reduceat(both.blame, first),
-            worst.peak,
-            worst.observed,
-            worst.expected,
-            worst.fault,
+            np.take_along_axis(both.observed, furthest, axis=0),
+            np.take_along_axis(both.expected, furthest, axis=0),
+            both.peak[worst],
+            both.fault[worst],
         )

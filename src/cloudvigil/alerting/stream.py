@@ -71,7 +71,7 @@ class AlertStream:
         metrics = len(model.inputs.metrics)
         self._silences = Silences.empty(metrics)
         ints, table = np.empty(0, np.int64), np.empty((0, metrics))
-        self._open = Episodes(ints, ints, ints, ints, table, np.empty(0), table, table, ints)
+        self._open = Episodes(ints, ints, ints, ints, table, table, table, np.empty(0), ints)
 
     def save(self, folder: str | Path) -> None:
         """Write the model, its state and the open alerts to `folder`, for `AlertStream.load`."""
@@ -222,9 +222,9 @@ def _flagged_rows(
         ticks,
         np.ones(len(rows), np.int64),
         np.nan_to_num(shares[rows] * np.abs(peak[:, None])),
-        peak,
         data.values[rows],
         expected[rows],
+        peak,
         fault[rows].astype(np.int64),
     )
 

@@ -118,7 +118,7 @@ def _what_was_checked(model: Detector, checked: Telemetry, scores: Scores) -> li
             "in the warm-up after a start or a gap."
         )
     if scores.imputed:
-        facts.append(f"Filled {counted(scores.imputed, 'empty cell')} from the past.")
+        facts.append(f"Bridged {counted(scores.imputed, 'empty cell')} with what came before.")
     if unused := [name for name in checked.metrics if name not in model.inputs.metrics]:
         facts.append(f"The model does not know {listed(unused)}.")
     return facts

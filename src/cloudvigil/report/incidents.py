@@ -160,7 +160,7 @@ def _incident(evidence: Evidence, threshold: float) -> Chart:
     alert, rows = evidence.alert, evidence.rows
     figure, axes = new_figure(2, size=(10, 2.7), sharex=True, height_ratios=(5, 2))
     # A fixed layout draws in half the time.
-    figure.set_layout_engine("none")
+    figure.set_layout_engine(None)
     figure.subplots_adjust(left=0.08, right=0.99, top=0.9, bottom=0.16, hspace=0.12)
     readings, score = axes[:, 0]
     dated = rows["time"].dtype.kind == "M"

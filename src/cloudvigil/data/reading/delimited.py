@@ -7,6 +7,7 @@ from statistics import mode
 import clevercsv
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from cloudvigil.core.columns import ENTITY_NAMES, TIME_NAMES, plain_name
@@ -50,17 +51,16 @@ def read_delimited(stream: pa.NativeFile, head: str, encoding: str, notes: Notes
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
         ):
             refuse_oversized(length := length + len(batch), len(names))
-            batches.append(batch)
+            batches.append(
+                pa.record_batch(list(map(pc.utf8_trim_whitespace, batch.columns)), names)
+            )
     except pa.ArrowInvalid as error:
         if "Empty CSV" not in str(error):
             raise
     if not length:
         raise InputError("it has no rows of data")
     notes.warnings += [f"left out a row with too few cells: {text!r:.80}" for text in uneven]
-    table = pa.Table.from_batches(batches).to_pandas()
-    for name in names:
-        table[name] = table[name].str.strip()
-    return _without_filler(table, notes)
+    return _without_filler(pa.Table.from_batches(batches).to_pandas(), notes)
 
 
 def _delimiter(lines: list[str]) -> str:

@@ -38,7 +38,7 @@ def depart(
     shape = values.shape
     found = Departures(*np.full((3, *shape), np.nan), *np.full((2, *shape), np.nan, np.float32))
     tracks, habits = records(memory["tracks"], TRACK), records(memory["habits"], HABIT)
-    _follow(np.require(values, np.float64, "CW"), rows, vms, tracks, habits, constants, found)
+    _follow(np.require(values, np.float64, ["C", "W"]), rows, vms, tracks, habits, constants, found)
     return found
 
 
@@ -75,7 +75,7 @@ def _follow(
                 track.slot = slot
 
             habit = (1 - lean) * habits[vm, slot, k].offset + lean * habits[vm, nearer, k].offset
-            track.largest = max(track.largest, abs(x))
+            track.largest, track.smallest = max(track.largest, abs(x)), min(track.smallest, x)
             spread = max(track.spread, c.least_spread * track.largest, 1e-100)
             if track.count == 0 or not 0 <= elapsed <= LONGEST_INTERVAL_STEPS:
                 _resume(track, x - habit, spread, elapsed, c)
@@ -92,7 +92,7 @@ def _follow(
             readings[t, k], misses[t, k] = x, miss
             if track.count >= c.warm_up:
                 leak = _leak(track, c.leak_spreads * spread)
-                norm = track.level + habit - (track.climb if leak > 1 else 0)
+                norm = max(track.level + habit - (track.climb if leak > 1 else 0), track.smallest)
                 deviations[t, k], leaks[t, k] = abs(miss) / deviation, leak
                 expected[t, k] = last_total + norm * elapsed if track.is_counter else norm
             track.count += 1
@@ -106,9 +106,11 @@ def _resume(track: Any, level: float, spread: float, elapsed: float, c: Constant
     """After a gap the level may have moved as far as it ever does, but no further."""
     allowed = 3 * spread * (min(elapsed / (3 * c.hour), 1) if elapsed > 0 else 1)
     move = level - track.level
-    track.level += _clipped(move, allowed) if track.count else move
+    moved = _clipped(move, allowed) if track.count else move
+    track.level += moved
+    track.strain, track.shift = (0.0, 0.0) if moved == move else (1.0, moved)
     track.mean = track.latest = track.level
-    track.strain = track.hour_sum = track.hour_rows = track.usual_gain = 0
+    track.hour_sum = track.hour_rows = track.usual_gain = 0
     track.last_hour = math.nan
     if elapsed <= 0:
         track.climb = track.pace = 0

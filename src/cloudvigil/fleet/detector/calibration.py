@@ -26,8 +26,9 @@ def calibrate(scores: Floats, metrics: int, day: float, budget: float) -> tuple[
     """
     peak = _typical_daily_peak(scores[~np.isnan(scores)], day)
     level = max(math.sqrt(peak), 1.3 + 1.5 / math.sqrt(metrics))
-    opening_bar = min(max(_OPENING_MARGIN * peak / level, 1), _HIGHEST_OPENING_BAR)
-    return level * (USUAL_BUDGET / budget) ** _TAIL, opening_bar
+    strictness = (USUAL_BUDGET / budget) ** _TAIL
+    opening_bar = min(_OPENING_MARGIN * peak / level, _HIGHEST_OPENING_BAR) * strictness
+    return level * strictness, max(opening_bar, 1)
 
 
 def _typical_daily_peak(scores: Floats, day: float) -> float:

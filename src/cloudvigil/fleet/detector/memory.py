@@ -15,6 +15,7 @@ _TRACK = (
     "total",  # a counter's latest reading
     # Scale
     "largest",
+    "smallest",  # or 0, if that is less
     "centre",
     "spread",
     "trained_variance",  # of the misses
