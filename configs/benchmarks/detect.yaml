@@ -1,5 +1,5 @@
 title: Detection without labels, and alerts, on SMD, ASD and NAB
-seeds: 1
+seeds: 3
 
 experiments:
   servers:

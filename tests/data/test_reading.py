@@ -199,6 +199,11 @@ def test_series_that_share_a_vm_and_a_metric_keep_their_labels(read):
     assert read(json.dumps(export)).metrics == ("io{device=sda}", "io{device=sdb}")
 
 
+def test_rows_of_units_and_totals_are_left_out_with_a_warning(read):
+    with pytest.warns(cv.DataWarning, match="without a time"):
+        assert_fleet(read(HEADER + ",,%,MiB\n" + "".join(ROWS) + "Total,,158,75900\n"))
+
+
 def test_an_incomplete_export_is_a_warning(read):
     with pytest.warns(cv.DataWarning, match="incomplete"):
         read(json.dumps(cloudwatch() | {"NextToken": "more"}))

@@ -13,6 +13,8 @@ from cloudvigil.fleet.detector.constants import guess_rows_per_day
 
 LEARNT_UNTIL = pd.Timestamp("2025-01-09", tz="UTC")
 HOUR = pd.Timedelta(hours=1)
+SMOOTHING = 14 * 5 / 60
+"""The hours by which a score's window can outlast an incident, at five minutes."""
 
 each_step = pytest.mark.parametrize("step", ["1min", "5min"])
 
@@ -68,7 +70,7 @@ def test_a_healthy_week_of_bursty_vms_stays_within_the_budget():
 @each_step
 def test_a_hog_beside_bytes_is_dated_named_and_given_in_the_users_units(step):
     found = alerts(with_hog(vm(step), 38))
-    assert_one(found, "cpu", 38, 39.6)
+    assert_one(found, "cpu", 38, 39 + SMOOTHING)
     assert found["end"][0] >= 39
     assert found["observed"][0] == 95
     assert found["expected"][0] == pytest.approx(42, abs=4)
@@ -93,7 +95,7 @@ def test_two_missing_hours_are_one_no_data_alert_and_nothing_else(step):
 def test_an_incident_that_begins_in_a_gap_is_found():
     frame = with_hog(vm(), 24.5, 25.5)
     found = alerts(frame[(frame.index < 23) | (frame.index >= 25)])
-    assert_one(found[1:].reset_index(), "cpu", 25, 27.2)
+    assert_one(found[1:].reset_index(), "cpu", 25, 26.5 + SMOOTHING)
 
 
 def test_an_empty_cell_raises_nothing_and_a_silent_metric_is_named():
@@ -117,7 +119,7 @@ def test_a_level_shift_makes_one_alert_and_a_later_hog_is_still_found(step):
     frame.loc[14:, "memory"] += 15
     found = alerts(frame)
     assert_one(found[:1], "memory", 14, 20)
-    assert_one(found[1:].reset_index(), "cpu", 62, 63.6)
+    assert_one(found[1:].reset_index(), "cpu", 62, 63 + SMOOTHING)
 
 
 def test_the_return_from_a_long_incident_is_no_second_one():
@@ -143,19 +145,21 @@ def test_a_nightly_backup_is_quiet_and_the_same_load_at_two_in_the_afternoon_is_
     hour = frame.index % 24
     load = ((hour >= 2) & (hour < 2.6)) | ((frame.index >= 62) & (frame.index < 62.6))
     frame.loc[load, ["cpu", "disk"]] += [45, 5e7]
-    assert_one(alerts(frame), "disk", 62, 63.2)
+    assert_one(alerts(frame), "disk", 62, 62.6 + SMOOTHING)
 
 
 @each_step
 def test_incidents_in_the_training_rows_do_not_hide_later_ones(step):
-    assert_one(alerts(with_hog(vm(step), -62, -40, -15, 38)), "cpu", 38, 39.6, delay=0.5)
+    assert_one(
+        alerts(with_hog(vm(step), -70, -62, -40, -15, 38)), "cpu", 38, 39 + SMOOTHING, delay=0.5
+    )
 
 
 def test_a_running_total_is_read_as_a_rate_across_its_reset():
     frame = vm()
     frame.loc[38:39, "network"] *= 4
     total = frame["network"].groupby(frame.index >= 20).cumsum()
-    assert_one(alerts(frame.assign(network=total)), "network", 38, 39.7)
+    assert_one(alerts(frame.assign(network=total)), "network", 38, 39 + SMOOTHING)
 
 
 def test_a_new_vm_warms_up_and_is_then_watched():

@@ -15,6 +15,7 @@ import pandas as pd
 import pytest
 
 import cloudvigil as cv
+from cloudvigil.alerting import AlertStream
 from cloudvigil.experiments import Results
 from cloudvigil.experiments.write_up import write_up
 
@@ -45,6 +46,13 @@ def next_answers(stream):
 def test_a_saved_stream_and_its_model_open(folder):
     expected = np.loadtxt(folder / "expected.txt", ndmin=2)
     np.testing.assert_allclose(next_answers(cv.Stream.load(folder)), expected, rtol=1e-3, atol=1e-5)
+
+
+def test_a_saved_alert_stream_opens_with_its_open_alert():
+    alerts = AlertStream.load(HERE / "format-1" / "alert-stream")
+    first = alerts.update(rows(345, 350))[1].to_frame().iloc[0]
+    assert (first["entity"], first["metric"]) == ("a", "cpu")
+    assert first["start"].timestamp() == rows(340, 341)["time"][0]
 
 
 def test_a_saved_run_opens_and_its_report_is_rebuilt(tmp_path):

@@ -47,7 +47,7 @@ class Alerting(SplitSeries):
             machines[name] = _Machine(
                 vus_pr(truth, scores.values, self.buffer),
                 event_counts(truth, covering >= 0, GRACE_ROWS),
-                causes_named(test, alerts),
+                causes_named(test, alerts) if model.explains else [],
             )
 
         steps_per_day = NANOSECONDS_PER_DAY / sampling_step(data)

@@ -23,8 +23,7 @@ _SAMPLE = 200
 
 def pop_times(table: pd.DataFrame, options: ReadOptions, notes: Notes) -> Array | None:
     """Take the time out of `table`, if it has any."""
-    name = _chosen(table, options.time) or find_column(list(table.columns), TIME_NAMES, "time")
-    name = name or next((name for name in table.columns if _holds_times(table[name])), None)
+    name = _time_column(table, options)
     if name is None:
         notes.say("No time column: the rows are taken to be in order and evenly spaced")
         return None
@@ -41,6 +40,26 @@ def pop_times(table: pd.DataFrame, options: ReadOptions, notes: Notes) -> Array 
     if options.timezone and (texts := _text_columns(table, options.entity)):
         series = table.groupby(texts, dropna=False).ngroup().to_numpy()
     return parse_times(column, clock, series)
+
+
+def without_untimed_ends(table: pd.DataFrame, options: ReadOptions, notes: Notes) -> pd.DataFrame:
+    """Without a row of units below the header, or a row of totals at the end."""
+    name = _time_column(table, options)
+    if name is None or len(table) < 4 or not pd.api.types.is_string_dtype(table[name]):
+        return table
+    first, last = table[name].iloc[[0, -1]].str.contains(r"\d")
+    for row in [0] * (not first) + [-1] * (not last):
+        notes.warnings.append(f"left out a row without a time: {listed(table.iloc[row], 4)!r:.80}")
+    return (
+        table
+        if first and last
+        else table[int(not first) : None if last else -1].reset_index(drop=True)
+    )
+
+
+def _time_column(table: pd.DataFrame, options: ReadOptions) -> str | None:
+    name = _chosen(table, options.time) or find_column(list(table.columns), TIME_NAMES, "time")
+    return name or next((name for name in table.columns if _holds_times(table[name])), None)
 
 
 def zone_remark(options: ReadOptions) -> str:

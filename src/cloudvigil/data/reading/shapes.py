@@ -10,7 +10,7 @@ from cloudvigil.core.arrays import Array, Ints
 from cloudvigil.core.columns import ENTITY_NAMES, Columns, holds_numbers, is_feature, plain_name
 from cloudvigil.core.errors import InputError, listed, option
 from cloudvigil.core.telemetry import Telemetry
-from cloudvigil.data.reading.keys import entity_column, pop_times
+from cloudvigil.data.reading.keys import entity_column, pop_times, without_untimed_ends
 from cloudvigil.data.reading.numbers import find_decimal, parse_numbers, plain_numbers
 from cloudvigil.data.reading.options import Notes, ReadOptions, refuse_oversized
 from cloudvigil.data.reading.repeats import pack_merged
@@ -41,6 +41,7 @@ class Shaper:
 
     def tidy(self, table: pd.DataFrame) -> pd.DataFrame:
         """The columns `entity` and `time` (if any), with readings as numbers. Uses `table` up."""
+        table = without_untimed_ends(table, self.options, self.notes)
         times = pop_times(table, self.options, self.notes)
         readings = [name for name in table.columns if self._is_reading(table[name])]
         decimal = self.options.decimal or find_decimal(table[name] for name in readings)

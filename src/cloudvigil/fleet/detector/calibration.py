@@ -14,7 +14,7 @@ _TAIL = 0.3
 _LEAST_BLOCKS = 5
 _MOST_BLOCKS_A_DAY = 6
 _OPENING_MARGIN = 1.4
-_HIGHEST_OPENING_BAR = 1.5
+_HIGHEST_OPENING_BAR = 1.4
 
 
 def calibrate(scores: Floats, metrics: int, day: float, budget: float) -> tuple[float, float]:

@@ -28,15 +28,15 @@ class Constants(NamedTuple):
     """How far back the moving level reaches."""
     clip: float = 4.0
     """In deviations: a reading further out than this is far, and teaches no more than one here."""
-    lasting_rows: int = 4
+    lasting_rows: int = 6
     """Far readings for this long are an incident, and say nothing about a metric's usual noise."""
-    steady_hours: float = 4.0
+    steady_hours: float = 3.0
     """A departure that has settled, and lasted this long, is the new level."""
     patience_hours: float = 12.0
     """One that keeps moving is the new level after this long."""
-    variance_days: float = 3.0
-    habit_rate: float = 0.1
-    reach_share: float = 0.3
+    variance_days: float = 7.0
+    habit_rate: float = 0.05
+    reach_share: float = 0.4
     """Of the largest miss that is usual at a time of day, the part that counts as one deviation."""
     least_spread: float = 0.02
     """As a share of the metric's largest reading, which keeps a constant metric watched."""
@@ -52,8 +52,6 @@ class Constants(NamedTuple):
     """The map's part in the geometric mean of the two views."""
     least_map_deviation: float = 0.4
     """In spreads."""
-    power: float = 1.5
-    """Of the mean that smooths the scores. Above 1, a short spike is not averaged away."""
 
 
 def constants_for(rows_per_day: float, warm_up: int) -> Constants:

@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import Field
 
 from cloudvigil.alerting import AlertRule, Alerts, detect
-from cloudvigil.core.arrays import Array, Bools, Floats, Ints
+from cloudvigil.core.arrays import Array, Floats, Ints
 from cloudvigil.core.columns import Data
 from cloudvigil.core.detector import Detector, healthy_windows
 from cloudvigil.core.errors import DataWarning, InputError, listed
@@ -24,7 +24,7 @@ from cloudvigil.fleet.detector.constants import Constants, constants_for, guess_
 from cloudvigil.fleet.detector.maps import Maps
 from cloudvigil.fleet.detector.memory import NO_MAP, TRACK, blank_memory, records
 from cloudvigil.fleet.detector.scoring import combine, discount_lone_spikes
-from cloudvigil.preprocessing import running_totals
+from cloudvigil.fleet.detector.training import learn_baselines
 
 
 @register("fleet-detector")
@@ -36,7 +36,7 @@ class FleetDetector(Detector):
 
     false_alerts_per_day: float = Field(default=USUAL_BUDGET, gt=0, le=10)
     """The budget for each VM."""
-    window: int = Field(default=12, ge=1, le=1000)
+    window: int = Field(default=14, ge=1, le=1000)
     """The rows that a score is smoothed over, the latest counting most."""
     warm_up: int = Field(default=60, ge=10)
     """The fewest rows to learn from. A VM first seen at scoring gets no score for this many."""
@@ -103,23 +103,12 @@ class FleetDetector(Detector):
         return {vm: rows for vm, rows in by_vm if len(rows) >= self.warm_up}
 
     def _fit_vm(self, vm: int, values: Floats, steps: Ints, depth: Ints) -> None:
-        """Go through the VM's rows three times: for its habits, its scales and its alert level."""
+        """Learn the VM's baselines, then its map, then the level of its scores."""
         memory = {name: array[vm : vm + 1] for name, array in self._learnt.items()}
         constants, one = Constants(**self._constants), np.zeros(len(values), np.int64)
+        samples = learn_baselines(values, steps, memory, constants)
         tracks = records(memory["tracks"], TRACK)[0]
-        tracks["is_counter"] = running_totals(values)
-        depart(values, steps, one, memory, constants)
-        found = depart(values, steps, one, memory, constants)
-
-        # Incidents in the training rows must not become part of what is usual.
-        incident = _runs_of(2 * constants.lasting_rows, found.deviations > constants.clip)
-        usual = ~incident & ~np.isnan(found.readings)
-        tracks["centre"] = _mean(found.readings, usual)
-        tracks["spread"] = np.sqrt(_mean((found.readings - tracks["centre"]) ** 2, usual))
-        tracks["trained_variance"] = _mean(found.misses**2, usual)
         spreads = np.maximum(tracks["spread"], constants.least_spread * tracks["largest"])
-        calm = ~incident.any(axis=1)
-        samples = found.readings[calm] if calm.mean() > 0.5 else found.readings
         memory["map"][0] = vm
         memory["map_variances"][0] = self._maps.train(
             vm, samples, tracks["centre"], spreads, self.seed
@@ -175,19 +164,3 @@ class FleetDetector(Detector):
     def _places(self, entities: Sequence[str]) -> Ints:
         """Each VM's place among the training VMs; the last place is for all others."""
         return pd.Index(self.inputs.entities).get_indexer(pd.Index(entities, dtype="str"))
-
-
-def _runs_of(rows: int, marked: Bools) -> Bools:
-    """The marked cells that lie in a run of at least this many rows."""
-    ends = marked.copy()
-    for back in range(1, rows):
-        ends[back:] &= marked[:-back]
-    ends[: rows - 1] = False
-    inside = ends.copy()
-    for back in range(1, rows):
-        inside[:-back] |= ends[back:]
-    return inside
-
-
-def _mean(values: Floats, chosen: Bools) -> Floats:
-    return np.where(chosen, values, 0).sum(axis=0) / np.maximum(chosen.sum(axis=0), 1)

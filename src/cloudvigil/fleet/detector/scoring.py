@@ -41,8 +41,8 @@ def combine(
 ) -> tuple[Floats, Floats]:
     """Each row's unusualness, and each metric's share in it.
 
-    It is a weighted geometric mean of the views, averaged over the VM's `recent` rows. `energies`
-    are the metrics' squared deviations, fading likewise. A gap empties both.
+    It is a weighted geometric mean of the views, as a root mean square over the VM's `recent` rows.
+    `energies` are the metrics' squared deviations, fading likewise. A gap empties both.
     """
     window = recent.shape[1]
     weights = (1 - np.arange(window) / window) ** 2
@@ -67,9 +67,9 @@ def combine(
             view = view ** (1 - c.map_weight) * max(distances[t], _LEAST_DISTANCE) ** c.map_weight
         smoothed = 0.0
         for back in range(window - 1, -1, -1):
-            recent[vm, back] = recent[vm, back - 1] if back else view**c.power
+            recent[vm, back] = recent[vm, back - 1] if back else view**2
             smoothed += weights[back] * recent[vm, back]
-        scores[t] = smoothed ** (1 / c.power)
+        scores[t] = math.sqrt(smoothed)
         for k in range(deviations.shape[1]):
             shares[t, k] = energies[vm, k] / energy
     return scores, shares
