@@ -12,6 +12,7 @@ from cloudvigil.core.errors import counted
 from cloudvigil.core.plots import literal, new_figure
 from cloudvigil.core.results import Scores
 from cloudvigil.report.blocks import Block, Chart, Report, Section, Table
+from cloudvigil.report.cells import moment, number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -68,29 +69,17 @@ def alert_cells(alerts: pd.DataFrame) -> pd.DataFrame:
     cells = pd.DataFrame(
         {
             "VM": alerts["entity"],
-            "Start (UTC)" if dated else "Start": alerts["start"].map(_moment),
-            "End": alerts["end"].map(_moment).astype("str") + np.where(alerts["open"], "+", ""),
-            "Score": alerts["score"].map(_number),
+            "Start (UTC)" if dated else "Start": alerts["start"].map(moment),
+            "End": alerts["end"].map(moment).astype("str") + np.where(alerts["open"], "+", ""),
+            "Score": alerts["score"].map(number),
             "Fault": alerts["fault"].fillna(""),
             "Metric": alerts["metric"].fillna(""),
-            "Observed": alerts["observed"].map(_number),
-            "Expected": alerts["expected"].map(_number),
+            "Observed": alerts["observed"].map(number),
+            "Expected": alerts["expected"].map(number),
             "Also": alerts["other_metrics"].fillna(""),
         }
     )
     return cells.loc[:, (cells != "").any()]
-
-
-def _moment(time: Any) -> str:
-    if not isinstance(time, pd.Timestamp):
-        return f"row {time:,}"
-    return f"{time:%Y-%m-%d %H:%M:%S}".removesuffix(":00")
-
-
-def _number(value: float) -> str:
-    if np.isnan(value):
-        return ""
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
 def _listing(name: str, caption: str, alerts: pd.DataFrame) -> list[Block]:
@@ -178,11 +167,11 @@ def _incident(evidence: Evidence, threshold: float) -> Chart:
         plot.axvspan(during[0], during[-1], color=_RED, alpha=0.15)
     _time_axis(score, dated)
 
-    caption = f"{alert['entity']}, {_moment(alert['start'])} to {_moment(alert['end'])}"
+    caption = f"{alert['entity']}, {moment(alert['start'])} to {moment(alert['end'])}"
     if pd.notna(alert["fault"]):
         caption += f": {alert['fault']}"
     if pd.notna(alert["expected"]):
-        observed, expected = _number(alert["observed"]), _number(alert["expected"])
+        observed, expected = number(alert["observed"]), number(alert["expected"])
         caption += f". At its worst, {evidence.metric} was {observed} against {expected} expected"
     return Chart(f"{caption}.", figure)
 
