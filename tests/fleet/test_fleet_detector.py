@@ -122,6 +122,23 @@ def test_a_level_shift_makes_one_alert_and_a_later_hog_is_still_found(step):
     assert_one(found[1:].reset_index(), "cpu", 62, 63 + SMOOTHING)
 
 
+def test_a_hog_at_a_level_that_was_left_days_ago_is_an_incident():
+    frame = vm()
+    frame.loc[:5, "memory"] += 15
+    frame.loc[62:63, "memory"] += 15
+    assert_one(alerts(frame)[1:].reset_index(), "memory", 62, 63 + SMOOTHING)
+
+
+@pytest.mark.parametrize("hour", [-30, 10])
+def test_a_wrapped_reading_does_not_blind_its_metric(hour):
+    frame = vm()
+    frame.loc[62:63, "network"] *= 3
+    frame.loc[hour, "network"] = 2.0**64
+    found = alerts(frame)
+    assert len(found) == 1 + (hour > 0)
+    assert_one(found[-1:].reset_index(), "network", 62, 63 + SMOOTHING)
+
+
 def test_the_return_from_a_long_incident_is_no_second_one():
     frame = vm()
     frame.loc[14:22, "memory"] += 15

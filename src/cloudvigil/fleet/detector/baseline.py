@@ -16,6 +16,9 @@ from cloudvigil.fleet.detector.memory import HABIT, TRACK, records
 
 _SETTLED = 0.15
 """A departure has settled once the slow and the quick mean agree to this share of it."""
+MOST_GROWTH = 4.0
+"""No reading is learnt as more than this many times the largest so far: it may be a glitch."""
+_MOST_DEVIATIONS = 1e6
 
 
 class Departures(NamedTuple):
@@ -75,6 +78,7 @@ def _follow(
                 track.slot = slot
 
             habit = (1 - lean) * habits[vm, slot, k].offset + lean * habits[vm, nearer, k].offset
+            reading, x = x, _clipped(x, MOST_GROWTH * track.largest) if track.largest else x
             track.largest, track.smallest = max(track.largest, abs(x)), min(track.smallest, x)
             spread = max(track.spread, c.least_spread * track.largest, 1e-100)
             if track.count == 0 or not 0 <= elapsed <= LONGEST_INTERVAL_STEPS:
@@ -93,7 +97,8 @@ def _follow(
             if track.count >= c.warm_up:
                 leak = _leak(track, c.leak_spreads * spread)
                 norm = max(track.level + habit - (track.climb if leak > 1 else 0), track.smallest)
-                deviations[t, k], leaks[t, k] = abs(miss) / deviation, leak
+                deviations[t, k] = min(abs(miss + reading - x) / deviation, _MOST_DEVIATIONS)
+                leaks[t, k] = leak
                 expected[t, k] = last_total + norm * elapsed if track.is_counter else norm
             track.count += 1
             _learn_scale(track, x, miss, deviation, c)
@@ -146,7 +151,8 @@ def _learn_level(
     track.latest += jump * 4 / c.hour
     track.scatter += (jump**2 - track.scatter) * 4 / c.hour
     far = taught != miss
-    if far and not track.strain:
+    track.calm = 0 if track.strain else track.calm + 1
+    if (far and not track.strain) or track.calm > 24 * c.hour:
         track.shift = 0
     track.strain = track.strain + 1 if far else max(track.strain - 1, 0)
     if track.strain:
@@ -162,7 +168,7 @@ def _learn_level(
 
 @njit(inline="always")
 def _return_if_back(track: Any, level: float, far: float) -> None:
-    """A metric that returns to the level it had before its last shift is not departing again."""
+    """A metric that returns within a day to the level that it left is not departing again."""
     if abs(level - track.level + track.shift) < far < abs(level - track.level):
         track.mean = track.latest = track.level = track.level - track.shift
         track.shift = track.strain = 0

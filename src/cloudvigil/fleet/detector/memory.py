@@ -27,6 +27,7 @@ _TRACK = (
     "scatter",  # the variance around `latest`
     "strain",  # rows for which the readings have been far from expected
     "shift",  # how far the latest such stretch has moved the level
+    "calm",  # rows since it ended
     # Leaks
     "climb",  # the gain over the last days, beyond habit
     "pace",  # the gain that as long at the latest hours' rate would bring

@@ -5,7 +5,7 @@ from statistics import NormalDist
 import numpy as np
 
 from cloudvigil.core.arrays import Array, Bools, Floats, Ints
-from cloudvigil.fleet.detector.baseline import depart
+from cloudvigil.fleet.detector.baseline import MOST_GROWTH, depart
 from cloudvigil.fleet.detector.constants import Constants
 from cloudvigil.fleet.detector.memory import TRACK, records
 from cloudvigil.preprocessing import running_totals
@@ -22,6 +22,7 @@ def learn_baselines(
     tracks["is_counter"] = running_totals(values)
     first = depart(values, steps, vm, memory, constants)
     tracks["recent_variance"] = _robust_variance(first.misses)
+    tracks["largest"] /= MOST_GROWTH  # or a glitch, met again, would be learnt as larger still
     found = depart(values, steps, vm, memory, constants)
 
     incident = _runs_of(constants.lasting_rows, found.deviations > constants.clip)
