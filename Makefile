@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint check benchmark-som benchmark-tcn-cnn
+.PHONY: demo test lint check benchmark-som benchmark-tcn-cnn benchmark-forecast
 
 demo: $(INSTALLED)
 	$(BIN)/cloudvigil demo --overwrite
@@ -33,6 +33,9 @@ benchmark-tcn-cnn: $(INSTALLED)
 	OMP_NUM_THREADS=1 PYTHONPATH=.peers/sb3 $(BIN)/python scripts/tcn_cnn_speed.py
 	$(BIN)/cloudvigil run papers/tcn-cnn-dqn --out runs/tcn-cnn-dqn
 	$(BIN)/python scripts/tcn_cnn_minirocket.py runs/tcn-cnn-dqn --peer-python .peers/aeon/bin/python
+
+benchmark-forecast: $(INSTALLED)
+	$(BIN)/python scripts/forecast_peers.py
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

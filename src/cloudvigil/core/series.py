@@ -49,6 +49,10 @@ class Series:
         """The times of `rows`, which may lie beyond the end."""
         return self.start + rows * self.step
 
+    def clock(self, rows: Ints) -> Ints:
+        """The same times as whole steps, which are the same however much history there is."""
+        return (self.ticks(rows) + self.step // 2) // self.step
+
     def until(self, stop: int) -> Self:
         """The rows before `stop`."""
         return replace(self, readings=self.readings[:stop])

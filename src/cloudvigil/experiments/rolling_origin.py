@@ -29,6 +29,8 @@ class RollingOrigin(Protocol):
     train_share: float = Field(default=0.8, gt=0, lt=1)
     stride: int = Field(default=72, ge=1)
     """The steps between origins."""
+    step: str | None = None
+    """Average the readings to this step first, such as "1h"."""
     least_steps: int = Field(default=0, ge=0)
     """Shorter VMs are left out."""
     most_missing: float = Field(default=0.1, ge=0, le=1)
@@ -62,7 +64,7 @@ class RollingOrigin(Protocol):
         """The training and test rows of the VMs that qualify, without gaps and in `units`."""
         vms = [
             vm
-            for _, vm in sorted(to_grid(data).by_entity(), key=lambda pair: pair[0])
+            for _, vm in sorted(to_grid(data, self.step).by_entity(), key=lambda pair: pair[0])
             if len(vm) >= self.least_steps
             and np.isnan(vm.values).any(axis=1).mean() <= self.most_missing
         ]

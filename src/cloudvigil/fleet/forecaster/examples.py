@@ -9,13 +9,12 @@ from cloudvigil.core.arrays import Bools, Floats, Ints
 from cloudvigil.core.series import Series
 from cloudvigil.fleet.forecaster.features import Features, View
 from cloudvigil.fleet.forecaster.past import LEAST_ROWS
-
-STEPS_PER_CASE = 8
+from cloudvigil.fleet.forecaster.record import STEPS_PER_TRIAL, Trials, spread_steps
 
 _HELD_SHARES, _MOST_HELD_BLOCKS = (0.05, 0.2), 3
-_STRETCH, _LEAST_DENSITY = 96, 0.25
-_CASES_PER_WEIGHT = 400
-_SHIFTED_SHARE, _ROWS_PER_SHIFT = 0.2, 700
+_STRETCH, _LEAST_DENSITY = 288, 0.25
+_LEAST_ORIGINS, _CASES_PER_WEIGHT = 200, 400
+_SHIFTED_SHARE, _ROWS_PER_SHIFT = 0.15, 700
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +29,7 @@ class Examples:
     weights: Floats
     """One over the absolute error, and over the squared error, that is usual for the series."""
     held: Bools
-    """Cases kept out of training, to choose the epoch and calibrate the intervals."""
+    """Cases kept out of training, to calibrate the intervals."""
     zeros: Floats
     """Where a reading of 0 would lie among the targets; minus infinity if it is no floor."""
 
@@ -39,6 +38,9 @@ class Examples:
         cls, fleet: list[Series], view: View, horizon: int, most: int, rng: np.random.Generator
     ) -> Self:
         """About `most` cases, each with a few steps spread over the horizon."""
+        # A large fleet is sampled, so that each VM has enough cases to tell its usual error.
+        room = max(1, most // (_LEAST_ORIGINS * len(view.companions)))
+        fleet = [fleet[index] for index in np.sort(rng.permutation(len(fleet))[:room])]
         share = most / sum(series.readings.size for series in fleet)
         parts = []
         for index, series in enumerate(fleet):
@@ -80,16 +82,19 @@ def _origins(series: Series, share: float, rng: np.random.Generator) -> Ints:
     wanted = int(np.ceil(share * len(rows)))
     stretches = rng.permutation(len(series) // _STRETCH + 1)[rows // _STRETCH]
     pool = rows[np.argsort(stretches, kind="stable")][: int(wanted / _LEAST_DENSITY)]
-    return np.sort(rng.permutation(pool)[:wanted])
+    # Later rows are likelier: they have the longer past, and are more like what is to come.
+    draws = rng.exponential(size=len(pool)) / (0.2 + pool / len(series))
+    return np.sort(pool[np.argsort(draws)[:wanted]])
 
 
 def _cases(
     series: Series, origins: Ints, held: Bools, view: View, horizon: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats, Floats, Floats, Bools, Floats, int]:
-    count, metrics = min(STEPS_PER_CASE, horizon), series.readings.shape[1]
-    spread = (np.arange(count) + rng.random((len(origins), count))) / count
-    steps = 1 + (horizon * spread).astype(np.int64)
+    steps = spread_steps(horizon, rng.random((len(origins), STEPS_PER_TRIAL)))
+    count, metrics = steps.shape[1], series.readings.shape[1]
     features = view.features(series, origins, steps)
+    # Earlier cases serve as the trials of later ones, which costs nothing.
+    features = Trials.of(series, origins, steps, features, horizon).added_to(features, origins)
 
     same_side = held[origins[:, None] + steps] == held[origins, None]
     truth = np.where(same_side[..., None], series.ahead(origins, steps), np.nan)

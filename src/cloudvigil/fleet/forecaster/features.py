@@ -29,7 +29,7 @@ class Features:
 
     by_origin: Floats
     by_step: Floats
-    """Cases by steps by features: the candidates, then the usual error, then the rest."""
+    """Cases by steps by features: the candidates first, all squashed by arcsinh."""
     candidates: int
     centre: Floats
     scale: Floats

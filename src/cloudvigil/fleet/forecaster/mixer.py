@@ -3,10 +3,12 @@
 import torch
 from torch import Tensor, nn
 
+from cloudvigil.core.arrays import Floats
 from cloudvigil.core.storage import storable
 from cloudvigil.nn.network import Network
 
 _DROPOUT = 0.2
+_TRUST, _DOUBT = 6.0, 0.8
 _TOLERATED = 16.0
 _MEAN_WEIGHT = _INTERVAL_WEIGHT = 0.5
 
@@ -20,37 +22,42 @@ class Mixer(Network):
         self.candidates = candidates
         self.origin = nn.Sequential(
             nn.Dropout(_DROPOUT),
-            nn.Linear(by_origin, 2 * width),
+            nn.Linear(by_origin - candidates, 2 * width),
             nn.SiLU(),
             nn.Linear(2 * width, 2 * width),
         )
         self.step, self.hidden = nn.Linear(by_step, width), nn.Linear(width, width)
         self.votes = nn.ModuleList(nn.Linear(width, candidates) for _ in ("mean", "median"))
-        self.tuning = nn.Linear(width, 6)
-        # Untrained, it gives an average of the candidates, which is already sensible.
+        self.tuning = nn.Linear(width, 8)
+        # Untrained, it averages the candidates by their records, which is already sensible.
         for parameter in (*self.votes.parameters(), *self.tuning.parameters()):
             nn.init.zeros_(parameter)
 
+    def read(self, by_origin: Floats, by_step: Floats) -> Tensor:
+        """`forward` on arrays. torch widens half precision many times faster than numpy does."""
+        return self(*(torch.from_numpy(a).to(self.step.weight) for a in (by_origin, by_step)))
+
     def forward(self, by_origin: Tensor, by_step: Tensor) -> Tensor:
         """The mean, the median, and the interval's reach below and above the median."""
-        gain, offset = self.origin(by_origin)[:, None].chunk(2, dim=-1)
+        gain, offset = self.origin(by_origin[:, : -self.candidates])[:, None].chunk(2, dim=-1)
         state = torch.addcmul(offset, self.step(by_step), 1 + gain).relu()
         state = state + self.hidden(state).relu()
 
         squashed = by_step[..., : self.candidates].contiguous()
         candidates, distances = squashed.sinh(), squashed.abs()
-        shifts, doubts, widths = self.tuning(state).chunk(3, dim=-1)
-        points = [
+        least_error, record = by_origin[:, None, -1 - self.candidates :].split(
+            [1, self.candidates], -1
+        )
+        shifts, widths, *by_point = self.tuning(state).chunk(4, dim=-1)
+        points = []
+        for vote, tuning in zip(self.votes, by_point, strict=True):
+            trust, doubt = nn.functional.softplus(tuning).chunk(2, dim=-1)
+            # Capped, since a record says little once the series has changed its ways.
+            votes = torch.addcmul(vote(state), trust, record.tanh(), value=-_TRUST)
             # Without doubt of far-off candidates, their small shares would add up to a bias.
-            (torch.addcmul(vote(state), doubt, distances, value=-1).softmax(-1) * candidates).sum(
-                -1
-            )
-            for vote, doubt in zip(
-                self.votes, nn.functional.softplus(doubts).chunk(2, dim=-1), strict=True
-            )
-        ]
-        usual_error = by_step[..., self.candidates, None].sinh()
-        reaches = widths.clamp(max=7).exp() * (2 * usual_error + 0.3)
+            votes = torch.addcmul(votes, doubt, distances, value=-_DOUBT)
+            points.append((votes.softmax(dim=-1) * candidates).sum(dim=-1))
+        reaches = 2 * (widths + least_error).clamp(max=10).exp()
         return torch.cat([torch.stack(points, dim=-1) + shifts / 2, reaches], dim=-1)
 
 

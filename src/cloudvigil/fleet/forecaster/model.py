@@ -1,7 +1,6 @@
 """`FleetForecaster`: one fit for every VM and metric."""
 
 import math
-from collections.abc import Iterable
 
 import numpy as np
 import torch
@@ -15,18 +14,19 @@ from cloudvigil.core.series import Series
 from cloudvigil.fleet.forecaster.examples import Examples
 from cloudvigil.fleet.forecaster.features import View
 from cloudvigil.fleet.forecaster.mixer import Mixer, forecast_loss
-from cloudvigil.fleet.forecaster.optimiser import Muon
+from cloudvigil.fleet.forecaster.optimiser import MuonTraining
 from cloudvigil.fleet.forecaster.past import LEAST_ROWS
-from cloudvigil.nn.device import seeded
-from cloudvigil.nn.training import Training, shuffled_batches
+from cloudvigil.fleet.forecaster.record import RECORD_ROWS, Trials
+from cloudvigil.nn.device import Device, seeded
+from cloudvigil.nn.training import Training
 
 _VALUES_AT_ONCE = 50_000
 _TRUSTED_CASES = 100
-_LEAST_BATCH, _LEAST_BATCHES = 32, 64
+_LEAST_STRETCH = 0.5
 
 
 @register("fleet-forecaster")
-class FleetForecaster(Forecaster, Training):
+class FleetForecaster(Forecaster):
     """Mixes autoregressions, analogues, calendar cycles, levels and trends for each series.
 
     The candidates come from the history given to `forecast`. Only the mixing is learnt, so the
@@ -37,20 +37,20 @@ class FleetForecaster(Forecaster, Training):
     """The latest readings that the network sees one by one."""
     samples: int = Field(default=170_000, ge=100)
     """About the most cases to train on; a case is one metric of one VM at one origin."""
+    networks: int = Field(default=2, ge=1, le=100)
+    """Trained apart and averaged, which steadies forecasts in situations that training lacked."""
     width: int = Field(default=64, ge=4, le=1024)
-    """Of the network."""
-    epochs: int = Field(default=4, ge=1)
+    """Of each network."""
+    epochs: int = Field(default=2, ge=1)
     batch_size: int = Field(default=512, ge=1)
     """The most. Little data get smaller batches, and a smaller rate to match."""
     learning_rate: float = Field(default=0.03, gt=0)
     weight_decay: float = Field(default=0.15, ge=0)
-    clip_norm: float | None = Field(default=1.0, gt=0)
+    device: Device = "auto"
 
     _view: View
-    _mixer: Mixer
+    _mixers: list[Mixer]
     _stretch: float
-    _updates: int
-    _rate: float
 
     @property
     def context(self) -> int:
@@ -58,56 +58,53 @@ class FleetForecaster(Forecaster, Training):
 
     @property
     def reach(self) -> int:
-        return self._view.reach
+        return self._view.reach + self.horizon + RECORD_ROWS
 
     def _learn(self, fleet: list[Series]) -> None:
         rng = np.random.default_rng(self.seed)
         self._view = View.learn(fleet, self.inputs, self.window)
-        self._fit_mixer(Examples.draw(fleet, self._view, self.horizon, self.samples, rng), rng)
-
-    def _fit_mixer(self, examples: Examples, rng: np.random.Generator) -> None:
-        trained, held = np.flatnonzero(~examples.held), np.flatnonzero(examples.held)
-        size = min(self.batch_size, max(_LEAST_BATCH, len(trained) // _LEAST_BATCHES))
-        self._updates = self.epochs * math.ceil(len(trained) / size)
-        self._rate = self.learning_rate * (size / self.batch_size) ** 0.75
+        examples = Examples.draw(fleet, self._view, self.horizon, self.samples, rng)
         with seeded(self.seed):
-            mixer = self._mixer = Mixer(
-                by_origin=examples.by_origin.shape[-1],
-                by_step=examples.by_step.shape[-1],
-                candidates=examples.candidates,
-                width=self.width,
-            )
+            self._mixers = [self._trained_mixer(examples, rng) for _ in range(self.networks)]
+        self._stretch = self._calibrated(examples)
 
-            def output(rows: Ints) -> Tensor:
-                # torch widens half precision many times faster than numpy does.
-                arrays = examples.by_origin[rows], examples.by_step[rows]
-                device = mixer.step.weight.device
-                return mixer(
-                    *(torch.from_numpy(array).to(device, torch.float32) for array in arrays)
-                )
+    def _trained_mixer(self, examples: Examples, rng: np.random.Generator) -> Mixer:
+        mixer = Mixer(
+            by_origin=examples.by_origin.shape[-1],
+            by_step=examples.by_step.shape[-1],
+            candidates=examples.candidates,
+            width=self.width,
+        )
 
-            def loss(rows: Ints) -> Tensor:
-                wanted = mixer.tensor(examples.targets[rows]), mixer.tensor(examples.weights[rows])
-                return forecast_loss(output(rows), *wanted, self.tails[0])
+        def loss(rows: Ints) -> Tensor:
+            output = mixer.read(examples.by_origin[rows], examples.by_step[rows])
+            wanted = mixer.tensor(examples.targets[rows]), mixer.tensor(examples.weights[rows])
+            return forecast_loss(output, *wanted, self.tails[0])
 
-            if len(trained):
-                self._train(mixer, lambda: shuffled_batches(trained, size, rng), loss)
+        if len(trained := np.flatnonzero(~examples.held)):
+            settings = self.model_dump(include=set(Training.model_fields))
+            MuonTraining(**settings).run(mixer, trained, loss, rng)
+        return mixer.eval()
+
+    def _mixed(self, by_origin: Floats, by_step: Floats) -> Floats:
+        """The networks' outputs, averaged, as four arrays of cases by steps."""
         with torch.inference_mode():
-            self._stretch = self._calibrated(examples, held, output(held).cpu().numpy())
+            outputs = torch.stack([mixer.read(by_origin, by_step) for mixer in self._mixers])
+        return outputs.mean(dim=0).cpu().numpy().transpose(2, 0, 1)
 
-    def _calibrated(self, examples: Examples, held: Ints, output: Floats) -> float:
+    def _calibrated(self, examples: Examples) -> float:
         """The factor on the intervals' widths with which they cover the held-out readings."""
+        held = np.flatnonzero(examples.held)
         targets, zeros = examples.targets[held], examples.zeros[held, None]
-        _, median, below, above = np.moveaxis(output, -1, 0)
+        _, median, below, above = self._mixed(examples.by_origin[held], examples.by_step[held])
         needed = np.maximum((median - targets) / below, (targets - median) / above)
         # An interval that dips under the floor is lifted to it, and so covers a reading there.
         needed[(targets <= zeros) & (median <= zeros)] = 0
         needed = needed[~np.isnan(needed)]
+        if not len(needed):
+            return 1.0
         trust = len(held) / (len(held) + _TRUSTED_CASES)
-        return float(np.quantile(needed, self.coverage) ** trust) if len(needed) else 1.0
-
-    def _optimiser(self, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
-        return Muon(parameters, self._rate, self.weight_decay, self._updates)
+        return float(max(np.quantile(needed, self.coverage), _LEAST_STRETCH) ** trust)
 
     def _forecast(self, series: Series, origins: Ints) -> Floats:
         metrics = len(self.inputs.metrics)
@@ -117,9 +114,10 @@ class FleetForecaster(Forecaster, Training):
 
     def _mix(self, series: Series, origins: Ints) -> Floats:
         features = self._view.features(series, origins, np.tile(self.steps, (len(origins), 1)))
-        with torch.inference_mode():
-            output = self._mixer(*map(self._mixer.tensor, (features.by_origin, features.by_step)))
-        mean, median, below, above = output.cpu().numpy().transpose(2, 0, 1)
+        features = Trials.before(series, origins, self._view, self.horizon).added_to(
+            features, origins
+        )
+        mean, median, below, above = self._mixed(features.by_origin, features.by_step)
         found = [mean, median, median - self._stretch * below, median + self._stretch * above]
         found = features.centre[:, None] + features.scale[:, None] * np.stack(found)
         return found.reshape(len(found), -1, len(origins), self.horizon).transpose(0, 2, 3, 1)

@@ -1,12 +1,43 @@
-"""Momentum with orthogonalised updates (Muon), which needs far fewer of them than Adam here."""
+"""Momentum with orthogonalised updates (Muon), which needs fewer of them than Adam here."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+
+from cloudvigil.core.arrays import Ints
+from cloudvigil.nn.training import Training, shuffled_batches
 
 _MOMENTUM, _WARM_UP = 0.95, 20
+_LEAST_BATCH, _LEAST_BATCHES = 32, 64
+
+
+class MuonTraining(Training):
+    """The usual loop with this optimiser. It runs every epoch, since the rate ends at zero."""
+
+    clip_norm: float | None = 1.0
+
+    _rate: float
+    _updates: int
+
+    def run(
+        self,
+        network: nn.Module,
+        rows: Ints,
+        loss: Callable[[Ints], Tensor],
+        rng: np.random.Generator,
+    ) -> None:
+        """Few rows get smaller batches, to make enough updates, and a smaller rate to match."""
+        size = min(self.batch_size, max(_LEAST_BATCH, len(rows) // _LEAST_BATCHES))
+        self._rate = self.learning_rate * (size / self.batch_size) ** 0.75
+        self._updates = self.epochs * math.ceil(len(rows) / size)
+        self._train(network, lambda: shuffled_batches(rows, size, rng), loss)
+
+    def _optimiser(self, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
+        return Muon(parameters, self._rate, self.weight_decay, self._updates)
 
 
 class Muon(torch.optim.Optimizer):

@@ -31,9 +31,7 @@ class Past:
         self.origins: Ints = (starts + origins - first).ravel()
         self.ages: Ints = np.tile(np.minimum(origins + 1, reach), metrics)
         """The rows of real history that each case has."""
-        self.clock: Ints = np.tile(
-            (series.ticks(origins) + series.step // 2) // series.step, metrics
-        )
+        self.clock: Ints = np.tile(series.clock(origins), metrics)
         """The origin's time, in steps."""
         self.centre: Floats = self.levels[self.origins]
 

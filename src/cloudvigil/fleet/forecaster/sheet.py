@@ -139,6 +139,7 @@ class Sheet:
             np.argsort(weekend, kind="stable")[:, :4],
             np.array([[0]]),
             np.array([[6, 13]]),
+            np.arange(lags.shape[1])[None],
         ):
             ahead, behind = (_mean(np.take_along_axis(a, days[:, None], 2)) for a in (smooth, then))
             self.candidates += [ahead, ahead - behind[:, :1]]

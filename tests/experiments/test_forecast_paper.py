@@ -1,0 +1,33 @@
+"""The verdicts follow the results, whichever way those fall."""
+
+import pytest
+
+from cloudvigil import experiments
+from cloudvigil.experiments.papers.forecast.claims import claims
+from cloudvigil.experiments.write_up import write_up
+from cloudvigil.report import Verdict
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    sets = ["seeds=1", "experiments.recommended=null", "datasets.fleet.vms=3"]
+    sets += ["experiments.long.datasets=[fleet, bitbrains]"]
+    out = tmp_path_factory.mktemp("forecast")
+    config = experiments.load_config("smoke/forecast", sets)
+    experiments.run(config, out, jobs=1, data_dir=out / "no-data", report=False)
+    return out
+
+
+def test_the_report_has_every_figure(folder):
+    assert write_up(experiments.Results(folder)).read_text().count("<img") == 5
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(0.5, Verdict.HOLDS), (1.5, Verdict.FAILS)])
+def test_a_clear_lead_holds_and_missing_data_are_untestable(folder, factor, verdict):
+    results = experiments.Results(folder)
+    for experiment in ("short", "long"):
+        (job,) = results.of(experiment, model="var-cnn-lstm").finished
+        for unit in results.outcomes[job.key].units.values():
+            unit.update({name: value * factor**2 for name, value in unit.items()})
+    for found in [found for claim in claims(results) for found in claim.findings]:
+        assert found.verdict == (verdict if found.data == "fleet" else Verdict.UNTESTABLE)
