@@ -5,7 +5,8 @@ steps or more and at most 10 % of them missing. Fit once on the first 80 %; from
 steps ahead every 72 steps, from the past alone. Per series, divide the error by the last value's
 (skipping series where that is zero), clip to [0.01, 100] and take the geometric mean. The mean
 is scored by MSE and the median by MAE. The 1st, 3rd, ... VMs in name order are for tuning and the
-others for confirming. The peers are slow, so their output is kept in `--keep` and reused.
+others for confirming. A peer's mean is that of its deciles. The peers are slow, so their output
+is kept in `--keep` and reused.
 """
 
 import argparse
@@ -67,9 +68,10 @@ class Benchmark:
                 run_peer(name, [rows.values[at - PEER_CONTEXT : at].T for at in stops], path)
             saved = np.load(path)
             # Bolt's quantiles end at 0.1 and 0.9, so its interval is one of 80 %.
-            picks = [np.abs(saved["levels"] - level).argmin() for level in (0.5, 0.05, 0.95)]
+            wanted = 0.5, 0.05, 0.95, *np.arange(1, 10) / 10
+            picks = [np.abs(saved["levels"] - level).argmin() for level in wanted]
             quantiles = np.moveaxis(saved["quantiles"], -1, 0)
-            found.append([quantiles.mean(axis=0), *quantiles[picks]])
+            found.append([quantiles[picks[3:]].mean(axis=0), *quantiles[picks[:3]]])
             seconds += saved["seconds"]
         return np.concatenate(found, axis=1), seconds
 

@@ -14,18 +14,19 @@ from cloudvigil.core.registry import register
 from cloudvigil.core.series import Series
 from cloudvigil.nn.device import Device, choose_device, seeded
 
-CHECKPOINT = "amazon/chronos-2"
+# Taking in its outer quantiles too gives a mean with a larger squared error.
+_DECILES = np.arange(1, 10) / 10
 
 
 @register("chronos-2")
 class Chronos2(Forecaster):
-    """Forecasts a VM's metrics jointly, with no training. The mean is that of its quantiles."""
+    """Forecasts a VM's metrics jointly, with no training. The mean is that of its deciles."""
 
     window: int = Field(default=8, ge=1, le=8192)
     """The fewest rows to forecast from."""
     history: int = Field(default=2048, ge=16, le=8192)
     """The most rows that it reads."""
-    checkpoint: str = CHECKPOINT
+    checkpoint: str = "amazon/chronos-2"
     """A name on Hugging Face, downloaded at the first forecast, or a folder."""
     device: Device = "auto"
 
@@ -43,9 +44,10 @@ class Chronos2(Forecaster):
         with seeded(self.seed):
             found = pipeline.predict(pasts, self.horizon, batch_size=8)
         quantiles = np.stack(found).transpose(0, 3, 1, 2).astype(float)
-        levels = pipeline.quantiles
-        weights = [np.interp((0.5, *self.tails), levels, unit) for unit in np.eye(len(levels))]
-        return np.stack([quantiles.mean(axis=-1), *np.moveaxis(quantiles @ weights, -1, 0)])
+        levels, wanted = pipeline.quantiles, (0.5, *self.tails, *_DECILES)
+        weights = [np.interp(wanted, levels, unit) for unit in np.eye(len(levels))]
+        median, lower, upper, *deciles = np.moveaxis(quantiles @ weights, -1, 0)
+        return np.stack([np.mean(deciles, axis=0), median, lower, upper])
 
 
 @cache

@@ -12,7 +12,7 @@ from cloudvigil.fleet.forecaster.past import LEAST_ROWS
 from cloudvigil.fleet.forecaster.record import STEPS_PER_TRIAL, Trials, spread_steps
 
 _HELD_SHARES, _MOST_HELD_BLOCKS = (0.05, 0.2), 3
-_STRETCH, _LEAST_DENSITY = 288, 0.25
+_STRETCH, _DENSITY, _FEW_CASES = 288, 0.25, 30_000
 _LEAST_ORIGINS, _CASES_PER_WEIGHT = 200, 400
 _SHIFTED_SHARE, _ROWS_PER_SHIFT = 0.15, 700
 
@@ -37,11 +37,13 @@ class Examples:
     def draw(
         cls, fleet: list[Series], view: View, horizon: int, most: int, rng: np.random.Generator
     ) -> Self:
-        """About `most` cases, each with a few steps spread over the horizon."""
+        """At most about `most` cases, each with a few steps spread over the horizon."""
         # A large fleet is sampled, so that each VM has enough cases to tell its usual error.
         room = max(1, most // (_LEAST_ORIGINS * len(view.companions)))
         fleet = [fleet[index] for index in np.sort(rng.permutation(len(fleet))[:room])]
-        share = most / sum(series.readings.size for series in fleet)
+        cases = sum(series.readings.size for series in fleet)
+        # Neighbouring cases are much alike, so only a small fleet needs all of its own.
+        share = min(most, max(_DENSITY * cases, _FEW_CASES)) / cases
         parts = []
         for index, series in enumerate(fleet):
             # Some VMs hold out their latest rows and the others elsewhere, so that the fleet
@@ -81,7 +83,7 @@ def _origins(series: Series, share: float, rng: np.random.Generator) -> Ints:
     rows = LEAST_ROWS - 1 + np.flatnonzero(series.present[LEAST_ROWS - 1 : -1])
     wanted = int(np.ceil(share * len(rows)))
     stretches = rng.permutation(len(series) // _STRETCH + 1)[rows // _STRETCH]
-    pool = rows[np.argsort(stretches, kind="stable")][: int(wanted / _LEAST_DENSITY)]
+    pool = rows[np.argsort(stretches, kind="stable")][: int(wanted / _DENSITY)]
     # Later rows are likelier: they have the longer past, and are more like what is to come.
     draws = rng.exponential(size=len(pool)) / (0.2 + pool / len(series))
     return np.sort(pool[np.argsort(draws)[:wanted]])

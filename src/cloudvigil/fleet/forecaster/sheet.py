@@ -14,6 +14,8 @@ _AUTOREGRESSIONS = ((96, 16), (480, 64), (2400, 300))
 # The rows summarised, and the stride through them.
 _SPANS = ((12, 1), (36, 1), (96, 1), (288, 1), (2016, 7))
 _QUANTILES = np.array([0, 0.1, 0.25, 0.5, 0.75, 0.9, 1])
+_FLAT_QUANTILES = [1, 3, 5]
+_COURSE_ROWS = np.array([4, 8, 12, 18, 24, 36, 48, 72, 96, 144])
 _TREND_ROWS = (24, 288, 2016)
 _LARGEST = 1e4
 
@@ -97,17 +99,19 @@ class Sheet:
             values = self._level(past.values[past.rows_back(span, stride)])
             ranks = np.rint(_QUANTILES * (values.shape[1] - 1)).astype(int)
             quantiles, mean = np.sort(values)[:, ranks], _mean(values)
-            flat += [quantiles[:, len(ranks) // 2], mean]
+            flat += [mean, *quantiles[:, _FLAT_QUANTILES].T]
             self.state += [*np.arcsinh(quantiles.T), np.arcsinh(mean)]
             self.state.append(np.log(_mean(np.abs(np.diff(values))) + 0.02))
             self.state.append(np.log(values.std(axis=1) + 0.02))
-        latest = self._level(past.values[past.rows_back(max(window, 3))])
-        flat = [latest[:, 0], _mean(latest[:, :3]), *flat[:-2]]
+        latest = self._level(past.values[past.rows_back(max(window, 6))])
+        flat = [latest[:, 0], _mean(latest[:, :3]), _mean(latest[:, :6]), *flat]
         self.candidates += [np.broadcast_to(level[:, None], self.steps.shape) for level in flat]
         for rows in (np.minimum(rows, past.ages - 1) for rows in _TREND_ROWS):
             slope = -self._level(past.levels[past.origins - rows]) / rows
             # The level is a median, which lags six rows behind.
             self.candidates.append(slope[:, None] * (self.steps + 6))
+        course = past.levels[past.origins[:, None] - np.minimum(_COURSE_ROWS, past.ages[:, None])]
+        self.state += [*np.arcsinh(self._level(course).T)]
         zero = self._level(np.zeros(len(latest)))
         self.state.append(np.arcsinh(zero).clip(-6, 6) / 2)
         self.state += [*np.arcsinh(latest[:, :window].T)]
