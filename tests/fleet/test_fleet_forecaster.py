@@ -32,7 +32,7 @@ def model():
         leak=10 + T / 10,
         flat=30,
     )
-    return cv.FleetForecaster(samples=6000).fit(train)
+    return cv.FleetForecaster(samples=6000, networks=1).fit(train)
 
 
 def test_it_comes_near_the_noise_floor_on_vms_that_it_has_never_seen(model):

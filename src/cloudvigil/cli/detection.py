@@ -10,6 +10,7 @@ import typer
 from cloudvigil.alerting import detect
 from cloudvigil.alerting.alerts import NO_DATA
 from cloudvigil.alerting.evidence import gather_evidence
+from cloudvigil.cli import steps
 from cloudvigil.core.arrays import Bools
 from cloudvigil.core.classifier import Classifier
 from cloudvigil.core.detector import Detector
@@ -69,7 +70,7 @@ def run(model: Detector, reading: Reading, early: Bools, out: Path) -> None:
     all_scores[~early] = scores.values
     worst = incidents.worst_first(alerts)
     evidence = gather_evidence(model, data, all_scores, worst[: incidents.MOST_PLOTS])
-    introduction = [f"Read {one_line(data)}. " + "".join(f"{n}. " for n in reading.notes.lines())]
+    introduction = [steps.what_was_read(reading)]
     report = incidents.incident_report(
         [*introduction, " ".join(facts)], reading.notes.warnings + notices, scores, alerts, evidence
     )
@@ -129,11 +130,6 @@ def _show(what: str, alerts: pd.DataFrame) -> None:
         return
     cells = incidents.alert_cells(alerts[: _MOST_SHOWN[what]]).drop(columns="Also", errors="ignore")
     cells = cells.rename(columns={"VM": "No data from"} if what == "gaps" else {})
-    # A name must not be able to move the cursor.
-    rows = [list(cells), *cells.replace(r"[\x00-\x1f\x7f]", "?", regex=True).to_numpy()]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    typer.echo()
-    for row in rows:
-        typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+    steps.show(cells)
     if len(alerts) > len(cells):
         typer.echo(f"... and {len(alerts) - len(cells):,} more {what} in alerts.csv")

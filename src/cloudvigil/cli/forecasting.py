@@ -16,7 +16,7 @@ from cloudvigil.core.errors import ConfigError, DataWarning, InputError, counted
 from cloudvigil.core.forecaster import Forecaster
 from cloudvigil.core.telemetry import Telemetry
 from cloudvigil.data.csv_files import write_csv
-from cloudvigil.data.overview import one_line, period
+from cloudvigil.data.overview import period
 from cloudvigil.data.reading import Reading
 from cloudvigil.metrics import series_scores
 from cloudvigil.report import outlook, write_report
@@ -56,7 +56,7 @@ def run(model: Forecaster, reading: Reading, horizon: int, asked: Sequence[str],
     scores, note = _backtest(model, past, latest, horizon)
     crossings = forecast.crossings(limits)
 
-    introduction = [f"Read {one_line(data)}. " + "".join(f"{n}. " for n in reading.notes.lines())]
+    introduction = [steps.what_was_read(reading)]
     found = outlook.Findings(forecast, limits, crossings, scores, note)
     report = outlook.forecast_report(introduction + facts, reading.notes.warnings + notices, found)
     write_report(report, out / "report.html")

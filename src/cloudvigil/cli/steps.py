@@ -84,6 +84,11 @@ def read_for(model: Estimator, files: Files) -> Reading:
     return Reading(data, notes)
 
 
+def what_was_read(reading: Reading) -> str:
+    """A report's first paragraph."""
+    return f"Read {one_line(reading.data)}. " + "".join(f"{n}. " for n in reading.notes.lines())
+
+
 def show(cells: pd.DataFrame) -> None:
     """Print a table of text, unless it is empty."""
     if not len(cells):

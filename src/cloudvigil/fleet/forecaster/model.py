@@ -41,7 +41,7 @@ class FleetForecaster(Forecaster):
     """Trained apart and averaged, which steadies forecasts in situations that training lacked."""
     width: int = Field(default=64, ge=4, le=1024)
     """Of each network."""
-    epochs: int = Field(default=2, ge=1)
+    epochs: int = Field(default=3, ge=1)
     batch_size: int = Field(default=512, ge=1)
     """The most. Little data get smaller batches, and a smaller rate to match."""
     learning_rate: float = Field(default=0.03, gt=0)
