@@ -102,8 +102,8 @@ def _learn(model: Forecaster, past: Telemetry, latest: Telemetry) -> str:
     if model.fitted:
         return f"Used the saved {model.registered_as}."
     model.fit(past)
-    rest = " The later rows tested it, and the forecast starts from them." if len(latest) else ""
-    return f"Fitted {model.registered_as} on {period(past)}.{rest}"
+    rest = " but the backtest's; the forecast starts from those" if len(latest) else ""
+    return f"Fitted {model.registered_as} on all rows{rest}."
 
 
 def _backtest(

@@ -3,7 +3,6 @@
 import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -144,8 +143,8 @@ class ForecastStream(Stream[Forecaster]):
 
     def update(self, rows: Data) -> Forecast:
         """Advance by `rows`, of any VMs, and forecast those VMs."""
-        model, batch = self.model, self.read(rows)
-        fleet = series_of(batch, model.inputs.step, model.reach)
+        model = self.model
+        fleet = series_of(self.read(rows), model.inputs.step, model.reach)
         short = [series for series in fleet if series.present.sum() < model.context]
         if short:
             warnings.warn(f"no forecast: {model._too_short(short)}", DataWarning, stacklevel=3)
@@ -158,7 +157,7 @@ class ForecastStream(Stream[Forecaster]):
             message = f"no forecast for {listed(silent)}: no recent reading"
             warnings.warn(message, DataWarning, stacklevel=3)
         shown = max(3 * model.horizon, _LEAST_PLOTTED_ROWS)
-        return Forecast(**outlook, recent=replace(batch.data, values=batch.raw).last(shown))
+        return Forecast(**outlook, recent={series.entity: series.last(shown) for series in fleet})
 
     def read(self, rows: Data) -> Batch:
         """Advance by `rows` without forecasting; the batch has them behind the remembered ones."""

@@ -10,7 +10,8 @@ import pandas as pd
 from cloudvigil.core import plots
 from cloudvigil.core.arrays import Floats, Ints
 from cloudvigil.core.errors import InputError, suggest
-from cloudvigil.core.telemetry import RowKeys, Telemetry
+from cloudvigil.core.series import Series
+from cloudvigil.core.telemetry import RowKeys
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -79,7 +80,7 @@ class Backtest(Outlook):
 class Forecast(Outlook):
     """One forecast for each VM, from its last reading."""
 
-    recent: Telemetry
+    recent: dict[str, Series]
     """The readings that lead up to it, for plots."""
 
     def crossings(self, limits: Mapping[str, float]) -> pd.DataFrame:
@@ -112,18 +113,26 @@ class Forecast(Outlook):
         """A row of panels for each of these VMs or the first few, with a column for each metric."""
         entities = entities or self.origins.entities[: plots.MOST_LINES]
         metrics = metrics or self.metrics[:_MOST_COLUMNS]
-        past, future = self.recent.select(entities, metrics).to_frame(), self.to_frame()
+        for wanted, known in ((entities, self.recent), (metrics, self.metrics)):
+            for name in set(wanted) - set(known):
+                raise InputError(f"there is no forecast for {name!r}; {suggest(name, known)}")
+        if not entities:
+            raise InputError("no VM has a forecast to plot")
+        future, clock = self.to_frame(), self.origins.time.dtype
         size = (max(3.4 * len(metrics), 8), 0.7 + 1.7 * len(entities))
         figure, axes = plots.new_figure(len(entities), len(metrics), size=size)
         for entity, panels in zip(entities, axes, strict=True):
-            read, ahead = past[past["entity"] == entity], future[future["entity"] == entity]
+            past, ahead = self.recent[entity], future[future["entity"] == entity]
+            time = past.ticks(np.arange(len(past))).view(clock)
             for metric, panel in zip(metrics, panels, strict=True):
-                panel.plot(read["time"], read[metric], "0.25", linewidth=0.8, label="readings")
+                read = past.readings[:, self.metrics.index(metric)]
+                panel.plot(time, read, "0.25", linewidth=0.8, label="readings")
                 self._draw(panel, ahead[ahead["metric"] == metric], (limits or {}).get(metric))
                 panel.set_title(plots.literal(f"{entity}: {metric}"), fontsize=9)
                 panel.tick_params(labelsize=8)
-                if self.recent.dated:
+                if clock.kind == "M":
                     plots.concise_dates(panel, most_ticks=6)
+                    panel.xaxis.get_offset_text().set_fontsize(7)
         shown = {
             name: line
             for panel in axes.flat

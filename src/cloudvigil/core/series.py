@@ -57,6 +57,12 @@ class Series:
         """The rows before `stop`."""
         return replace(self, readings=self.readings[:stop])
 
+    def last(self, rows: int) -> Self:
+        """A copy of the latest `rows` rows."""
+        first = max(0, len(self) - rows)
+        start = self.start + first * self.step
+        return replace(self, readings=self.readings[first:].copy(), start=start)
+
     def ahead(self, origins: Ints, steps: Ints) -> Floats:
         """What was read `steps` after each origin, as origins by steps by metrics; else NaN."""
         rows = origins[:, None] + steps

@@ -8,7 +8,7 @@ from cloudvigil.core.storage import storable
 from cloudvigil.nn.network import Network
 
 _DROPOUT = 0.2
-_TRUST, _DOUBT = 6.0, 0.8
+_TRUST, _DOUBT, _VETO, _FAR_OFF = 6.0, 0.8, 6.0, 1.4
 _TOLERATED = 16.0
 _MEAN_WEIGHT = _INTERVAL_WEIGHT = 0.5
 
@@ -22,7 +22,7 @@ class Mixer(Network):
         self.candidates = candidates
         self.origin = nn.Sequential(
             nn.Dropout(_DROPOUT),
-            nn.Linear(by_origin - candidates, 2 * width),
+            nn.Linear(by_origin - 2 * candidates, 2 * width),
             nn.SiLU(),
             nn.Linear(2 * width, 2 * width),
         )
@@ -39,21 +39,22 @@ class Mixer(Network):
 
     def forward(self, by_origin: Tensor, by_step: Tensor) -> Tensor:
         """The mean, the median, and the interval's reach below and above the median."""
-        gain, offset = self.origin(by_origin[:, : -self.candidates])[:, None].chunk(2, dim=-1)
+        known, records = by_origin[:, None].tensor_split([-2 * self.candidates], dim=-1)
+        gain, offset = self.origin(known).chunk(2, dim=-1)
         state = torch.addcmul(offset, self.step(by_step), 1 + gain).relu()
         state = state + self.hidden(state).relu()
 
         squashed = by_step[..., : self.candidates].contiguous()
         candidates, distances = squashed.sinh(), squashed.abs()
-        least_error, record = by_origin[:, None, -1 - self.candidates :].split(
-            [1, self.candidates], -1
-        )
+        least_error, (record, latest) = known[..., -1:], records.chunk(2, dim=-1)
+        # Not learnt: whatever training suggested, a candidate that has just been far off is out.
+        veto = _VETO * (latest - _FAR_OFF).relu()
         shifts, widths, *by_point = self.tuning(state).chunk(4, dim=-1)
         points = []
         for vote, tuning in zip(self.votes, by_point, strict=True):
             trust, doubt = nn.functional.softplus(tuning).chunk(2, dim=-1)
             # Capped, since a record says little once the series has changed its ways.
-            votes = torch.addcmul(vote(state), trust, record.tanh(), value=-_TRUST)
+            votes = torch.addcmul(vote(state) - veto, trust, record.tanh(), value=-_TRUST)
             # Without doubt of far-off candidates, their small shares would add up to a bias.
             votes = torch.addcmul(votes, doubt, distances, value=-_DOUBT)
             points.append((votes.softmax(dim=-1) * candidates).sum(dim=-1))

@@ -118,6 +118,8 @@ class FleetForecaster(Forecaster):
             features, origins
         )
         mean, median, below, above = self._mixed(features.by_origin, features.by_step)
-        found = [mean, median, median - self._stretch * below, median + self._stretch * above]
+        lower, upper = median - self._stretch * below, median + self._stretch * above
+        # A mean outside the interval is more often a slip than a rare spike foreseen.
+        found = [mean.clip(lower, upper), median, lower, upper]
         found = features.centre[:, None] + features.scale[:, None] * np.stack(found)
         return found.reshape(len(found), -1, len(origins), self.horizon).transpose(0, 2, 3, 1)

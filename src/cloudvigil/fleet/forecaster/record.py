@@ -15,6 +15,7 @@ from cloudvigil.fleet.forecaster.past import LEAST_ROWS
 
 # The spacing is a prime, so that the trials fall on different parts of any usual cycle.
 _TRIALS, _SPACING = 23, 13
+_LATEST_TRIALS = 2
 RECORD_ROWS = (_TRIALS + 1) * _SPACING
 STEPS_PER_TRIAL = 8
 
@@ -48,18 +49,24 @@ class Trials:
         return cls.of(series, rows, steps, view.features(series, rows, steps), horizon)
 
     def added_to(self, features: Features, origins: Ints) -> Features:
-        """`by_origin` gains the log of the least error, then of each candidate's over that."""
+        """`by_origin` gains three logs: the least error, each candidate's over that, and each
+        candidate's over a good one's in the latest trials alone."""
         wanted = origins[:, None] - self.horizon - _SPACING * np.arange(_TRIALS)
         chosen = np.searchsorted(self.origins, wanted, side="right") - 1
         # Where trials are sparse, older ones make up the number.
         chosen = np.minimum(chosen, chosen[:, :1] - np.arange(_TRIALS))
-        shares = (chosen >= 0) / np.maximum((chosen >= 0).sum(axis=1, keepdims=True), 1)
-        errors = np.einsum("motc,ot->moc", self.errors[:, np.maximum(chosen, 0)], shares)
         scale = np.where(features.scale > 0, features.scale, np.inf)[:, None]
-        untried = np.tile(chosen[:, :1] < 0, (len(errors), 1))
-        logs = np.log(errors.reshape(len(scale), -1) / scale + untried + 0.05)
-        least = logs.min(axis=1, keepdims=True)
-        by_origin = np.hstack([features.by_origin, least, logs - least], dtype=np.float32)
+
+        def log_errors(trials: Ints) -> Floats:
+            shares = (trials >= 0) / np.maximum((trials >= 0).sum(axis=1, keepdims=True), 1)
+            errors = np.einsum("motc,ot->moc", self.errors[:, np.maximum(trials, 0)], shares)
+            untried = np.tile(trials[:, :1] < 0, (len(errors), 1))
+            return np.log(errors.reshape(len(scale), -1) / scale + untried + 0.05)
+
+        whole, latest = log_errors(chosen), log_errors(chosen[:, :_LATEST_TRIALS])
+        least = whole.min(axis=1, keepdims=True)
+        record = [least, whole - least, latest - np.quantile(latest, 0.25, axis=1, keepdims=True)]
+        by_origin = np.hstack([features.by_origin, *record], dtype=np.float32)
         return replace(features, by_origin=by_origin)
 
 
