@@ -41,19 +41,26 @@ def write_fold(file, name, seed):
     np.savez(file, **arrays)
 
 
+def kept_result(run, peer_python, name, seed):
+    """MiniRocket's accuracy and CPU seconds on one fold, kept in the run's folder."""
+    kept = Path(run, f"minirocket-{name}-{seed}.txt")
+    if not kept.exists():
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "fold.npz")
+            write_fold(file, name, seed)
+            command = [peer_python, __file__, file, "--side", str(seed)]
+            kept.write_bytes(subprocess.check_output(command))
+    return np.loadtxt(kept)
+
+
 def compare(run, peer_python):
     from cloudvigil.experiments import Results
     from cloudvigil.metrics import estimate
 
     jobs = Results(run).of("classifiers", model="tcn-cnn")
     for name in jobs.datasets:
-        ours, theirs = jobs.where(dataset=name).by_seed("accuracy"), []
-        for seed in ours.index:
-            with tempfile.TemporaryDirectory() as folder:
-                file = Path(folder, "fold.npz")
-                write_fold(file, name, seed)
-                command = [peer_python, __file__, file, "--side", str(seed)]
-                theirs.append([*map(float, subprocess.check_output(command).split())])
+        ours = jobs.where(dataset=name).by_seed("accuracy")
+        theirs = [kept_result(run, peer_python, name, seed) for seed in ours.index]
         accuracy, seconds = np.transpose(theirs)
         print(
             f"{name}: TCN-CNN {estimate(100 * ours):.2f} %, MiniRocket "

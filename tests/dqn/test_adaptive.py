@@ -4,7 +4,7 @@ import pytest
 
 import cloudvigil as cv
 from cloudvigil.core.errors import ConfigError, InputError
-from cloudvigil.dqn import AdaptiveClassifier
+from cloudvigil.dqn import AdaptiveClassifier, DQNAgent
 
 SETTINGS = {
     "classifier": "mlp-classifier",
@@ -95,6 +95,15 @@ def test_a_model_saved_mid_stream_goes_on_exactly(tmp_path):
         np.testing.assert_array_equal(resumed.update(chunk, "label"), model.update(chunk, "label"))
     pd.testing.assert_frame_equal(resumed.decisions, model.decisions)
     assert accuracy(resumed) > 0.9
+
+
+def test_a_reset_waits_until_the_pretrained_weights_have_done_better(monkeypatch):
+    model = AdaptiveClassifier(**SETTINGS, agent_settings={"steps": 1}).fit(rows(), "label")
+    monkeypatch.setattr(DQNAgent, "values", lambda self, state: np.array([0, 1, 2]))
+    model.update(DRIFTED, "label")
+    assert set(model.decisions["action"]) == {"fine_tune"}
+    model.update(rows(4000), "label")
+    assert "reset" in set(model.decisions["action"])
 
 
 @pytest.mark.parametrize(

@@ -18,22 +18,27 @@ def as_the_paper_describes_it(encoder, windows):
     image = windows.mT[:, None]
     branches = [
         branch(functional.pad(image, (branch.kernel_size[1] - 1, 0))).relu()
-        for branch in encoder.zoom.branches
+        for branch in getattr(encoder.zoom, "branches", [])
     ]
-    image = torch.cat(branches, 1)
+    image = torch.cat(branches or [image], 1)
     for convolution in encoder.convolutions:
         image = functional.max_pool2d(convolution(image).relu(), 2, ceil_mode=True)
     return image.permute(0, 2, 3, 1).flatten(1)
 
 
-@given(st.integers(1, 7), st.integers(1, 40), st.lists(st.integers(1, 20), min_size=1, max_size=3))
-def test_the_fused_network_equals_the_plain_one_at_any_size(metrics, window, kernels):
+@pytest.mark.parametrize("sliding", [False, True])
+@given(st.integers(1, 7), st.integers(1, 64), st.lists(st.integers(1, 16), max_size=3))
+def test_the_fast_network_equals_the_plain_one_at_any_size(sliding, metrics, window, kernels):
     with seeded(0):
         encoder = ZoomCnn(tuple(range(metrics)), window, tuple(kernels), 3, (4, 5))
         for parameter in encoder.parameters():
             torch.nn.init.normal_(parameter, std=0.3)
-        windows = torch.randn(2, window, metrics)
-    assert encoder(windows).shape == (2, encoder.width)
+        windows = (
+            torch.randn(5 * window + 5, metrics)
+            .unfold(0, window, 1 if sliding else 2)[: 3 + 2 * sliding]
+            .mT
+        )
+    assert encoder(windows).shape == (len(windows), encoder.width)
     plain = as_the_paper_describes_it(encoder, windows)
     torch.testing.assert_close(encoder(windows), plain, atol=1e-4, rtol=1e-4)
 

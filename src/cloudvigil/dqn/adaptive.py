@@ -200,13 +200,19 @@ class AdaptiveClassifier(Classifier, Control):
         if len(ready):
             progress.keep(np.delete(np.arange(len(found)), ready))
 
+    def _choose(self) -> Action:
+        if self._agent is None:
+            return Action.FINE_TUNE
+        values = self._agent.values(self._module.state(self))
+        # One VM's batch often holds a single class: too little evidence to undo all learning.
+        if values.argmax() == Action.RESET and not self._module.pretrained_leads():
+            values = values[: Action.RESET]
+        return Action(int(values.argmax()))
+
     def _decide(self, batch: Examples) -> None:
-        module, action = self._module, Action.KEEP
+        module = self._module
         module.observe(batch, self)
-        if module.decision_due(self):
-            action = (
-                Action(self._agent.act(module.state(self))) if self._agent else Action.FINE_TUNE
-            )
+        action = self._choose() if module.decision_due(self) else Action.KEEP
         module.apply(action, self)
         latest, decisions = module.readings[-1], self._progress.decisions
         decisions.append((module.seen, latest.accuracy, latest.loss, action.name.lower()))

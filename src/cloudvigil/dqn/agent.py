@@ -74,9 +74,13 @@ class DQNAgent(Model):
         progress = min(step / (self.exploration_share * self.steps), 1)
         return 1 - (1 - self.final_epsilon) * progress
 
+    def values(self, state: Floats) -> Floats:
+        """Q(state, action) for each action."""
+        return _values(self.network, state)
+
     def act(self, state: Floats) -> int:
         """The action of the highest value."""
-        return _greedy(self.network, state)
+        return int(self.values(state).argmax())
 
     def fit(self, env: gymnasium.Env[Any, Any]) -> Self:
         """Learn from scratch by acting in `env` for `steps` steps."""
@@ -93,7 +97,7 @@ class DQNAgent(Model):
         state, _ = env.reset(seed=self.seed)
         for step in range(self.steps):
             exploring = rng.random() < self.epsilon(step)
-            action = int(rng.integers(actions)) if exploring else _greedy(network, state)
+            action = int(rng.integers(actions) if exploring else _values(network, state).argmax())
             following, reward, ended, cut_short, _ = env.step(action)
             replay.add(state, following, action, float(reward), not ended)
             state, total = following, total + float(reward)
@@ -116,9 +120,9 @@ class DQNAgent(Model):
         return self
 
 
-def _greedy(network: Head, state: Floats) -> int:
+def _values(network: Head, state: Floats) -> Floats:
     with torch.inference_mode():
-        return int(network(torch.tensor(state, dtype=torch.float32)).argmax())
+        return network(torch.tensor(state, dtype=torch.float32)).numpy()
 
 
 def _sizes(env: gymnasium.Env[Any, Any]) -> tuple[int, int]:

@@ -17,6 +17,7 @@ from cloudvigil.dqn.reward import LossReward, Reading
 from cloudvigil.dqn.streams import BATCH_WINDOWS, Examples
 
 STATE_SIZES = {"paper": 3, "rich": 9}
+_EVIDENCE_BATCHES = 8
 
 
 class Action(IntEnum):
@@ -104,6 +105,13 @@ class TransferModule:
                 min((self.seen - self.last_change) / control.cache_batches, 1),
             ]
         return np.array(state, np.float32)
+
+    def pretrained_leads(self) -> bool:
+        """Whether the pre-trained weights would have done better on the last few batches."""
+        recent = Examples.join(self.cache[-_EVIDENCE_BATCHES:])
+        verdicts = self.tuner.probabilities(recent.features, pretrained=True).argmax(axis=1)
+        achieved = [reading.accuracy for reading in self.readings[-_EVIDENCE_BATCHES:]]
+        return bool(np.mean(verdicts == recent.codes) > np.mean(achieved))
 
     def apply(self, action: Action, control: Control) -> None:
         """Keep the weights, fine-tune them on the cache, or go back to the pre-trained ones."""

@@ -18,8 +18,13 @@ class Head(Network):
         super().__init__(widths=widths, dropout=dropout)
         self.layers = nn.Sequential()
         for inputs, outputs in pairwise(widths):
-            between = [nn.ReLU(), nn.Dropout(dropout)] if len(self.layers) else []
-            self.layers.append(nn.Sequential(*between, xavier(nn.Linear(inputs, outputs))))
+            layer = nn.Sequential()
+            if self.layers:
+                layer.add_module("relu", nn.ReLU())
+            if self.layers and dropout:
+                layer.add_module("dropout", nn.Dropout(dropout))
+            layer.add_module("dense", xavier(nn.Linear(inputs, outputs)))
+            self.layers.append(layer)
 
     def forward(self, vectors: Tensor) -> Tensor:
         return self.layers(vectors)

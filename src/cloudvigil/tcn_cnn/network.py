@@ -5,11 +5,13 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear, max_pool2d, pad
+from torch.nn.functional import conv2d, linear, max_pool2d, pad
 
 from cloudvigil.core.storage import storable
 from cloudvigil.nn.encoders import Encoder
 from cloudvigil.nn.head import xavier
+
+_LEAST_SLIDING = 4
 
 
 class ZoomLayer(nn.Module):
@@ -50,7 +52,7 @@ class ZoomCnn(Encoder):
             zoom_channels=zoom_channels,
             channels=channels,
         )
-        self.rows = list(rows)
+        self.rows, self.edge = list(rows), max(kernels, default=1)
         self.zoom = ZoomLayer(kernels, zoom_channels) if kernels else nn.Identity()
         depths = (len(kernels) * zoom_channels or 1, *channels)
         self.convolutions = nn.ModuleList(
@@ -61,8 +63,40 @@ class ZoomCnn(Encoder):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, windows: Tensor) -> Tensor:
-        image = self.zoom(windows.mT[:, None, self.rows])
-        for convolution in self.convolutions:
-            # ReLU and pooling commute, and this way round ReLU has a quarter of the work.
-            image = max_pool2d(convolution(image), 2, ceil_mode=True).relu()
-        return image.permute(0, 2, 3, 1).flatten(1)
+        image = windows.mT[:, None, self.rows]
+        if not self.convolutions:
+            return _flat(self.zoom(image))
+        first, *others = self.convolutions
+        image = _pooled(self._sliding(image) if self._slides(image) else first(self.zoom(image)))
+        for convolution in others:
+            image = _pooled(convolution(image))
+        return _flat(image)
+
+    def _slides(self, image: Tensor) -> bool:
+        """Whether each window is the one before, a step on, and enough can be shared to pay."""
+        worthwhile = len(image) >= _LEAST_SLIDING and image.shape[3] >= 2 * self.edge + 2
+        return worthwhile and torch.equal(image[1:, ..., :-1], image[:-1, ..., 1:])
+
+    def _sliding(self, image: Tensor) -> Tensor:
+        """The first convolution of sliding windows, for a third of the work.
+
+        Windows agree on every column that the padding at their ends does not reach, so those
+        columns are computed once, on the series itself.
+        """
+        first, edge, steps = self.convolutions[0], self.edge, image.shape[3]
+        assert isinstance(first, nn.Conv2d)
+        series = self.zoom(torch.cat([image[:1], image[1:, ..., -1:].transpose(0, 3)], 3))
+        start = first(self.zoom(image[..., : edge + 1]))[..., :edge]
+        middle = first(series)[0, ..., edge:-1].unfold(2, steps - edge - 1, 1).permute(2, 0, 1, 3)
+        end = conv2d(series[..., steps - 2 :], first.weight[..., :2], first.bias, padding=(1, 0))
+        parts = [part.permute(0, 2, 3, 1) for part in (start, middle, end.transpose(0, 3))]
+        return torch.cat(parts, 2).permute(0, 3, 1, 2)
+
+
+def _pooled(image: Tensor) -> Tensor:
+    # ReLU and pooling commute, and this way round ReLU has a quarter of the work.
+    return max_pool2d(image, 2, ceil_mode=True).relu()
+
+
+def _flat(image: Tensor) -> Tensor:
+    return image.permute(0, 2, 3, 1).flatten(1)
