@@ -12,6 +12,9 @@ from cloudvigil.report import Verdict
 def folder(tmp_path_factory):
     sets = ["seeds=1", "experiments.recommended=null", "datasets.fleet.vms=3"]
     sets += ["experiments.long.datasets=[fleet, bitbrains]"]
+    # As in the paper's config, one data set has fewer models than another.
+    jobs = "{protocol: rolling-origin, datasets: [google-jobs], models: [var]}"
+    sets += [f"experiments.short-jobs={jobs}"]
     out = tmp_path_factory.mktemp("forecast")
     config = experiments.load_config("smoke/forecast", sets)
     experiments.run(config, out, jobs=1, data_dir=out / "no-data", report=False)

@@ -45,11 +45,12 @@ def sections(results: Results) -> list[Section]:
 def _short(jobs: Selection) -> Iterator[Block]:
     if not jobs:
         return
-    caption = (
-        "Each series' error over that of the last value, as a geometric mean over series. "
-        "One minus this is the gain on the last value."
+    yield (
+        "A relative error is a series' error over the last value's, as a geometric mean over "
+        "series. One minus it is the gain on the last value."
     )
-    yield summary_table("relative-errors", caption, jobs, _OVERALL)
+    for data in jobs.datasets:
+        yield summary_table(f"relative-{data}", f"On {data}.", jobs.where(dataset=data), _OVERALL)
     yield from _tables("short", jobs, "mse")
     rows = [
         [_distribution(found, data, metric, steps) for steps in lengths]
