@@ -56,6 +56,13 @@ def test_a_vm_without_readings_is_named():
     assert forecast.origins.entities == ("a",)
 
 
+def test_a_silent_metric_still_has_its_panel():
+    frame = hourly(a=np.arange(60)).assign(disk=[1.0] * 20 + [np.nan] * 40)
+    with pytest.warns(cv.DataWarning, match="disk of 'a'"):
+        forecast = cv.create("last-value").fit(frame).forecast(frame)
+    assert [panel.get_title() for panel in forecast.plot().axes] == ["a: cpu", "a: disk"]
+
+
 def test_crossings_say_which_vms_reach_a_limit_and_when():
     day = np.arange(96) % 24
     noisy = 70 + np.random.default_rng(0).normal(0, 15, 96).clip(-19, 19)

@@ -118,21 +118,11 @@ class Forecast(Outlook):
                 raise InputError(f"there is no forecast for {name!r}; {suggest(name, known)}")
         if not entities:
             raise InputError("no VM has a forecast to plot")
-        future, clock = self.to_frame(), self.origins.time.dtype
         size = (max(3.4 * len(metrics), 8), 0.7 + 1.7 * len(entities))
         figure, axes = plots.new_figure(len(entities), len(metrics), size=size)
         for entity, panels in zip(entities, axes, strict=True):
-            past, ahead = self.recent[entity], future[future["entity"] == entity]
-            time = past.ticks(np.arange(len(past))).view(clock)
             for metric, panel in zip(metrics, panels, strict=True):
-                read = past.readings[:, self.metrics.index(metric)]
-                panel.plot(time, read, "0.25", linewidth=0.8, label="readings")
-                self._draw(panel, ahead[ahead["metric"] == metric], (limits or {}).get(metric))
-                panel.set_title(plots.literal(f"{entity}: {metric}"), fontsize=9)
-                panel.tick_params(labelsize=8)
-                if clock.kind == "M":
-                    plots.concise_dates(panel, most_ticks=6)
-                    panel.xaxis.get_offset_text().set_fontsize(7)
+                self._draw(panel, entity, metric, (limits or {}).get(metric))
         shown = {
             name: line
             for panel in axes.flat
@@ -141,11 +131,21 @@ class Forecast(Outlook):
         figure.legend(shown.values(), shown, loc="outside upper center", ncols=5, frameon=False)
         return figure
 
-    def _draw(self, panel: Any, rows: pd.DataFrame, limit: float | None) -> None:
-        time, band = rows["time"], f"{100 * self.coverage:g} % interval"
-        panel.fill_between(time, rows["lower"], rows["upper"], color="#BBDDF0", label=band)
-        panel.plot(time, rows["mean"], color="#009E73", linewidth=0.8, label="mean")
-        panel.plot(time, rows["median"], color="#0072B2", linewidth=1.3, label="median")
+    def _draw(self, panel: Any, entity: str, metric: str, limit: float | None) -> None:
+        past, column = self.recent[entity], self.metrics.index(metric)
+        cells = self.origins.entities.index(entity), slice(None), column
+        time = past.ticks(np.arange(len(past) + self.mean.shape[1])).view(self.origins.time.dtype)
+        before, ahead = np.split(time, [len(past)])
+        band = f"{100 * self.coverage:g} % interval"
+        panel.plot(before, past.readings[:, column], "0.25", linewidth=0.8, label="readings")
+        panel.fill_between(ahead, self.lower[cells], self.upper[cells], color="#BBDDF0", label=band)
+        panel.plot(ahead, self.mean[cells], color="#009E73", linewidth=0.8, label="mean")
+        panel.plot(ahead, self.median[cells], color="#0072B2", linewidth=1.3, label="median")
+        panel.set_title(plots.literal(f"{entity}: {metric}"), fontsize=9)
+        panel.tick_params(labelsize=8)
+        if time.dtype.kind == "M":
+            plots.concise_dates(panel, most_ticks=6)
+            panel.xaxis.get_offset_text().set_fontsize(7)
         # A far-off limit would flatten the plot.
         if limit is not None and limit <= 1.25 * panel.get_ylim()[1]:
             panel.axhline(limit, color="#D55E00", linestyle="--", linewidth=0.8, label="limit")
