@@ -133,6 +133,7 @@ def test_metrics_are_matched_by_name_and_vms_do_not_affect_each_other(name):
 def test_a_gap_is_the_same_as_blank_rows_and_keeps_the_clock(name):
     model, frame = fitted(name), one_vm()
     frame.loc[330:390, METRICS] = np.nan
+    frame.loc[[0, 395], "cpu"] = np.finfo(float).max
     forecast = table(model.forecast(frame))
     assert_sound(forecast)
     assert_same(table(model.forecast(frame.dropna())), forecast)

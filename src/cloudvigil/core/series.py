@@ -10,6 +10,8 @@ from cloudvigil.core.arrays import Bools, Floats, Ints
 from cloudvigil.core.inputs import Batch
 
 LEAST_DENSITY = 0.1
+LARGEST_READING = 1e30
+"""Anything larger is some exporter's stand-in for "no reading", and would overflow."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +87,8 @@ def series_of(batch: Batch, step: int, most_steps: int | None = None) -> list[Se
         span = int(back[kept])
         readings = np.full((span + 1, len(data.metrics)), np.nan)
         readings[span - back[kept:]] = batch.raw[first + kept : stop]
-        start = int(ticks[-1]) - span * step
-        found.append(Series(entity, readings, data.values[first + kept], start, step))
+        readings[np.abs(readings) > LARGEST_READING] = np.nan
+        fallback = data.values[first + kept]
+        fallback = np.where(np.abs(fallback) > LARGEST_READING, 0, fallback)
+        found.append(Series(entity, readings, fallback, int(ticks[-1]) - span * step, step))
     return found

@@ -38,7 +38,10 @@ class Mixer(Network):
         return self(*(torch.from_numpy(a).to(self.step.weight) for a in (by_origin, by_step)))
 
     def forward(self, by_origin: Tensor, by_step: Tensor) -> Tensor:
-        """The mean, the median, and the interval's reach below and above the median."""
+        """The mean, the median, and the interval's reach below and above the median.
+
+        `by_origin` ends in the track records that `Trials.added_to` appends.
+        """
         known, records = by_origin[:, None].tensor_split([-2 * self.candidates], dim=-1)
         gain, offset = self.origin(known).chunk(2, dim=-1)
         state = torch.addcmul(offset, self.step(by_step), 1 + gain).relu()
