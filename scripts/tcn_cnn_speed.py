@@ -78,6 +78,11 @@ def time_classifier():
         show(f"a training step of 64, {precision}", ours, step)
         ours = best(lambda model=model: model.predict_proba(rows), WINDOWS)
         show(f"a window in a batch, {precision}", ours, batched)
+        with torch.inference_mode():
+            windows = images[:100, 0].mT.split(1)
+            ours = best(lambda model=model, ws=windows: [model.network(w) for w in ws], 100)
+        if precision == "float32":
+            show("one window, the network alone", ours, single)
         show(f"one new row of a stream, {precision}", 1000 * window_seconds(model, rows), single)
 
 

@@ -82,19 +82,14 @@ def _data(jobs: Selection) -> Iterator[Block]:
     data = jobs.datasets[0]
     first = jobs.where(dataset=data, seed=jobs.finished[0].seed)
     (names,), (classes,), (counts,) = map(first.raw, ("metrics", "classes", "class_counts"))
-    panels = [
-        Panel(
-            title,
-            "sample",
-            unit,
-            {n: Line(range(len(c)), c) for n, c in zip(names, values.T, strict=True)},
-        )
-        for title, unit, (values,) in (
-            ("as recorded", "% or MB/s", first.raw("readings")),
-            ("z-scored", "deviations", first.raw("standardised")),
-        )
+    rows = [
+        [
+            Panel(name, "sample", f"{name}, {unit}", {unit: Line(range(len(column)), column)})
+            for name, column in zip(names, first.raw(key)[0].T, strict=True)
+        ]
+        for key, unit in (("readings", "as recorded"), ("standardised", "z-scored"))
     ]
-    yield Chart(f"Fig 6: the start of {data}, before and after scaling.", line_grid([panels]))
+    yield Chart(f"Fig 6: the start of {data}, before and after scaling.", line_grid(rows))
     cells = pd.DataFrame([map("{:,}".format, counts)], columns=classes)
     caption = "Fig 7: training rows of each class. Each epoch then draws equally from the classes."
     yield Table("class-counts", caption, cells)
