@@ -158,7 +158,8 @@ def _incident(evidence: Evidence, threshold: float) -> Chart:
     if rows["expected"].notna().any():
         readings.plot(time, rows["expected"], "--", color="#555", linewidth=0.9, label="expected")
         readings.legend(loc="lower right", bbox_to_anchor=(1, 0.95), ncols=2, frameon=False)
-    readings.set_title(literal(f"{alert['entity']}: {evidence.metric}"[:90]), loc="left", size=10)
+    # Centred, since the axis puts its multiplier (1e9) at the left.
+    readings.set_title(literal(f"{alert['entity']}: {evidence.metric}"[:64]), size=10)
     score.plot(time, rows["score"], color=_RED, linewidth=1)
     score.axhline(threshold, color="black", linestyle=":", linewidth=0.8)
     score.set_ylabel("score")
