@@ -14,7 +14,8 @@ from cloudvigil.fleet.forecaster.record import STEPS_PER_TRIAL, Trials, spread_s
 _HELD_SHARES, _MOST_HELD_BLOCKS = (0.05, 0.2), 3
 _STRETCH, _DENSITY, _FEW_CASES = 288, 0.25, 30_000
 _LEAST_ORIGINS, _CASES_PER_WEIGHT = 200, 400
-_SHIFTED_SHARE, _ROWS_PER_SHIFT = 0.15, 700
+_DISTURBED_SHARE, _ROWS_PER_SHIFT = 0.25, 700
+_ROWS_PER_LEAK, _USUAL_SLOPE = 2000, 0.06
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +50,9 @@ class Examples:
             # Some VMs hold out their latest rows and the others elsewhere, so that the fleet
             # still trains on every day.
             held = _held_rows(len(series), horizon, rng.random() if index % 3 else 0)
-            real = _origins(series, share * (1 - _SHIFTED_SHARE), rng)
-            extra = _origins(series, share * _SHIFTED_SHARE, rng)
-            for version, origins in ((series, real), (_shifted(series, rng), extra[~held[extra]])):
+            real = _origins(series, share * (1 - _DISTURBED_SHARE), rng)
+            extra = _origins(series, share * _DISTURBED_SHARE, rng)
+            for version, origins in ((series, real), (_disturbed(series, rng), extra[~held[extra]])):
                 if len(origins):
                     parts.append(_cases(version, origins, held, view, horizon, rng))
         *arrays, candidates = zip(*parts, strict=True)
@@ -66,16 +67,23 @@ def _held_rows(rows: int, horizon: int, phase: float) -> Bools:
     return np.asarray(turns % 1 < share)
 
 
-def _shifted(series: Series, rng: np.random.Generator) -> Series:
-    """A copy whose level jumps now and then, as after a deploy.
+def _disturbed(series: Series, rng: np.random.Generator) -> Series:
+    """A copy whose level now and then jumps, as after a deploy, or climbs, as in a leak.
 
-    Without such cases, a real jump can send the network back to the old level.
+    Without such cases, a real jump or leak can send the network back to the old level.
     """
-    jumps = np.cumsum(rng.random(len(series)) < 1 / min(_ROWS_PER_SHIFT, len(series) / 3))
-    values = series.values
-    size = np.abs(np.diff(values, axis=0)).mean(axis=0) * 3
-    offsets = rng.normal(size=(jumps[-1] + 1, len(size))) * rng.lognormal(0, 1, (jumps[-1] + 1, 1))
-    return replace(series, readings=series.readings + (offsets - offsets.min(axis=0))[jumps] * size)
+    rows, metrics = series.readings.shape
+
+    def by_spell(spell_rows: int) -> Floats:
+        """For each row and metric, a value of any size that changes only between spells."""
+        spells = np.cumsum(rng.random(rows) < 1 / min(spell_rows, rows / 3))
+        count = spells[-1] + 1
+        return (rng.normal(size=(count, metrics)) * rng.lognormal(0, 1, (count, 1)))[spells]
+
+    climbs = _USUAL_SLOPE * np.cumsum(by_spell(_ROWS_PER_LEAK).clip(min=0), axis=0)
+    offsets = by_spell(_ROWS_PER_SHIFT) + climbs
+    size = np.abs(np.diff(series.values, axis=0)).mean(axis=0) * 3
+    return replace(series, readings=series.readings + (offsets - offsets.min(axis=0)) * size)
 
 
 def _origins(series: Series, share: float, rng: np.random.Generator) -> Ints:
