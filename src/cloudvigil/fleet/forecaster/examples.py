@@ -1,5 +1,6 @@
 """Drawing a fleet's training cases, and weighing them so that every series counts alike."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -14,7 +15,7 @@ from cloudvigil.fleet.forecaster.record import STEPS_PER_TRIAL, Trials, spread_s
 _HELD_SHARES, _MOST_HELD_BLOCKS = (0.05, 0.2), 3
 _STRETCH, _DENSITY, _FEW_CASES = 288, 0.25, 30_000
 _LEAST_ORIGINS, _CASES_PER_WEIGHT = 200, 400
-_DISTURBED_SHARE, _ROWS_PER_SHIFT = 0.25, 700
+_DISTURBED_SHARE, _LEAST_COPIES, _ROWS_PER_SHIFT = 0.25, 24, 700
 _ROWS_PER_LEAK, _USUAL_SLOPE = 2000, 0.06
 
 
@@ -45,14 +46,17 @@ class Examples:
         cases = sum(series.readings.size for series in fleet)
         # Neighbouring cases are much alike, so only a small fleet needs all of its own.
         share = min(most, max(_DENSITY * cases, _FEW_CASES)) / cases
-        parts = []
+        # A few VMs are each disturbed several times, or the same few leaks would be memorised.
+        copies, parts = math.ceil(_LEAST_COPIES / len(fleet)), []
         for index, series in enumerate(fleet):
             # Some VMs hold out their latest rows and the others elsewhere, so that the fleet
             # still trains on every day.
             held = _held_rows(len(series), horizon, rng.random() if index % 3 else 0)
-            real = _origins(series, share * (1 - _DISTURBED_SHARE), rng)
-            extra = _origins(series, share * _DISTURBED_SHARE, rng)
-            for version, origins in ((series, real), (_disturbed(series, rng), extra[~held[extra]])):
+            versions = [(series, _origins(series, share * (1 - _DISTURBED_SHARE), rng))]
+            for _ in range(copies):
+                extra = _origins(series, share * _DISTURBED_SHARE / copies, rng)
+                versions.append((_disturbed(series, rng), extra[~held[extra]]))
+            for version, origins in versions:
                 if len(origins):
                     parts.append(_cases(version, origins, held, view, horizon, rng))
         *arrays, candidates = zip(*parts, strict=True)
