@@ -126,10 +126,10 @@ def _jobs(config: Config, name: str, experiment: Experiment, device: str | None)
                 if not isinstance(model, protocol.role):
                     role = protocol.role.__name__.lower()
                     raise ConfigError(f"{experiment.protocol} needs a {role}; {label!r} is not one")
+                if device and "device" in type(model).model_fields:
+                    model = model.clone(device=device)
                 with within("sweep"):
                     changes, options = _divide(setting, label, model, protocol)
-                    if device and "device" in type(model).model_fields:
-                        changes["device"] = device
                     parts = model.clone(**changes), protocol(**experiment.options | options)
                 for (dataset, source), seed in itertools.product(sources.items(), seeds):
                     yield Job(name, dataset, label, setting, seed, source, *parts)

@@ -53,6 +53,8 @@ class RunFolder:
 
     def check_free(self, new: RunRecord) -> None:
         """Refuse to replace another run, a fuller one, or files that are not a run's."""
+        if self.path.is_file():
+            raise InputError(f"{self.path} is a file; --out needs a folder")
         if not (self.path / "run.json").exists():
             taken = [name for name in _WRITTEN if (self.path / name).exists()]
             problem = f"already holds {listed(taken)}" if taken else ""
