@@ -52,7 +52,8 @@ class _Block(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         by_head = self.project(tokens).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        attended = nn.functional.scaled_dot_product_attention(*by_head, scale=self.scale)
+        query, key, value = by_head
+        attended = nn.functional.scaled_dot_product_attention(query, key, value, scale=self.scale)
         attended = self.mix(attended.transpose(1, 2).flatten(2))
         if not self.printed:
             attended = tokens = self.attention_norm(tokens + attended)
