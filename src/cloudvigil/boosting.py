@@ -27,6 +27,11 @@ class BoostedTrees:
             return np.empty((0, outputs) if outputs > 1 else 0)
         return np.asarray(self._booster.predict(samples, raw_score=raw))
 
+    def probabilities(self, samples: Floats) -> Floats:
+        """Samples by classes, from trees that `_boost_classes` grew."""
+        found = self.predict(samples)
+        return found if found.ndim == 2 else np.column_stack([1 - found, found])
+
     def to_saved(self) -> dict[str, Any]:
         """The text goes among the arrays, where the checksum covers it."""
         return {"text": np.frombuffer(self._text.encode(), np.uint8)}
@@ -69,3 +74,12 @@ class Boosting(Settings):
         }
         data = lightgbm.Dataset(samples, targets, **columns)
         return BoostedTrees(lightgbm.train(fixed | parameters, data, self.trees).model_to_string())
+
+    def _boost_classes(
+        self, samples: Floats, codes: Array, classes: int, seed: int, **columns: Any
+    ) -> BoostedTrees:
+        """Trees that tell two or more classes apart."""
+        # Without a penalty, a rare class's leaves can overshoot and undo what was learnt.
+        several = {"objective": "multiclass", "num_class": classes, "lambda_l2": 1}
+        parameters = several if classes > 2 else {"objective": "binary"}
+        return self._boost(samples, codes, seed, parameters, **columns)

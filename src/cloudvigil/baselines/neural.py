@@ -1,4 +1,4 @@
-"""The classifiers that TCN-CNN is compared with. The paper names them but gives no settings."""
+"""The neural classifiers that the methods are compared with. The papers give no settings."""
 
 from pydantic import Field
 from torch import Tensor
@@ -13,6 +13,7 @@ from cloudvigil.nn.encoders import (
     RecurrentEncoder,
     SummaryEncoder,
 )
+from cloudvigil.nn.transformer import TransformerEncoder
 from cloudvigil.tcn_cnn import TcnCnn
 
 
@@ -70,6 +71,20 @@ class LstmCnn(Lstm):
 
     def _encoder(self, metrics: tuple[str, ...]) -> Encoder:
         return LstmCnnEncoder(len(metrics), self.units)
+
+
+@register("transformer-classifier")
+class Transformer(NeuralClassifier):
+    """Attention over the window's rows, averaged."""
+
+    window: int = Field(default=16, ge=1, le=4096)
+    width: Width = 64
+    heads: Width = 4
+    layers: int = Field(default=2, ge=1, le=64)
+
+    def _encoder(self, metrics: tuple[str, ...]) -> Encoder:
+        sizes = self.width, self.heads, self.layers, 2 * self.width
+        return TransformerEncoder(len(metrics), self.window, *sizes)
 
 
 @register("autoencoder-classifier")

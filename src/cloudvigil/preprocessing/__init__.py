@@ -17,6 +17,7 @@ from cloudvigil.preprocessing.splits import (
     purge,
     split_by_time,
 )
+from cloudvigil.preprocessing.tabular import window_moments, window_table
 from cloudvigil.preprocessing.windows import Windows
 
 __all__ = [
@@ -47,4 +48,6 @@ __all__ = [
     "to_grid",
     "trailing_sum",
     "undersample",
+    "window_moments",
+    "window_table",
 ]

@@ -37,6 +37,10 @@ class CategoryEncoder:
         found = [pd.Index(self.known[name]).get_indexer(columns[name]) for name in self.known]
         return np.stack(found, axis=1) + 1
 
+    def beside(self, table: Floats, columns: Mapping[str, Array], rows: Ints) -> Floats:
+        """`table`, followed by the codes of these `rows` if there are any text columns."""
+        return np.hstack([table, self.codes(columns)[rows]]) if self.known else table
+
     def one_hot(self, columns: Mapping[str, Array]) -> Floats:
         """Rows by `sum(sizes)`, with a single 1 for each column."""
         codes = self.codes(columns) + np.cumsum([0, *self.sizes[:-1]])

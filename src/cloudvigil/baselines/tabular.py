@@ -1,0 +1,69 @@
+"""Tree ensembles on a row's readings, its categories, and its window's means and deviations."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from cloudvigil.boosting import BoostedTrees, Boosting
+from cloudvigil.core.arrays import Floats, Ints
+from cloudvigil.core.classifier import Classifier
+from cloudvigil.core.inputs import Batch
+from cloudvigil.core.labels import Labels
+from cloudvigil.core.registry import register
+from cloudvigil.preprocessing import CategoryEncoder, Scaler, smote, window_table
+
+_MOST_CATEGORIES = 1024
+
+
+class TabularClassifier(Classifier):
+    """Subclasses see only a table whose last columns are the categories' codes."""
+
+    reads_categories: ClassVar[bool] = True
+
+    smote: bool = False
+    """Even out the classes with synthetic training rows."""
+
+    _categories: CategoryEncoder
+
+    @abstractmethod
+    def _learn(self, table: Floats, codes: Ints) -> None:
+        """Set the fitted state."""
+
+    def _fit(self, batch: Batch, labels: Labels) -> None:
+        batch = self._labelled_windows(batch, labels)
+        self._categories = CategoryEncoder.fit(batch.data.categories, _MOST_CATEGORIES)
+        table, codes = self._table(batch), labels.codes[batch.ends]
+        if self.smote:
+            scaler, text = Scaler.fit(table), self._text_columns(table)
+            scaled, codes = smote(scaler.transform(table), codes, self.seed)
+            synthetic = scaler.inverse(scaled[len(table) :])
+            synthetic[:, text] = np.abs(synthetic[:, text].round())
+            table = np.vstack([table, synthetic])
+        self._learn(table, codes)
+
+    def _table(self, batch: Batch) -> Floats:
+        numbers = window_table(batch.data.values, batch.ends, self.window)
+        return self._categories.beside(numbers, batch.data.categories, batch.ends)
+
+    def _text_columns(self, table: Floats) -> list[int]:
+        return list(range(table.shape[1] - len(self._categories.known), table.shape[1]))
+
+
+@register("lightgbm-classifier")
+class LightGbm(TabularClassifier, Boosting):
+    """LightGBM with its own defaults, but 300 trees."""
+
+    _trees: BoostedTrees
+
+    def _learn(self, table: Floats, codes: Ints) -> None:
+        self._trees = self._boost_classes(
+            table,
+            codes,
+            len(self.classes),
+            self.seed,
+            categorical_feature=self._text_columns(table),
+        )
+
+    def _predict_proba(self, batch: Batch) -> Floats:
+        return self._trees.probabilities(self._table(batch))
