@@ -34,6 +34,7 @@ _BUILT_IN = {
     "linear-classifier": "baselines.neural",
     "lstm-classifier": "baselines.neural",
     "lstm-cnn-classifier": "baselines.neural",
+    "mitigation-controller": "vmshield.controller",
     "mlp-classifier": "baselines.neural",
     "random": "baselines.trivial",
     "rnn-classifier": "baselines.neural",
