@@ -122,4 +122,4 @@ def test_a_tuner_learns_on_a_copy_resumes_exactly_and_resets_exactly(layers, tmp
 
     tuner.reset()
     np.testing.assert_array_equal(tuner.probabilities(features), original)
-    assert not tuner.to_saved()["moments"]
+    assert not any(a.any() for m in tuner.to_saved()["moments"].values() for a in m.values())

@@ -1,5 +1,7 @@
 """The neural classifiers that the methods are compared with. The papers give no settings."""
 
+from typing import Literal
+
 from pydantic import Field
 from torch import Tensor
 
@@ -50,6 +52,7 @@ class Rnn(NeuralClassifier):
 
     units: Width = 128
     clip_norm: float | None = Field(default=1.0, gt=0)
+    precision: Literal["float32", "mixed", "bfloat16"] = "mixed"
 
     def _encoder(self, metrics: tuple[str, ...]) -> Encoder:
         return RecurrentEncoder(len(metrics), "RNN", self.units)

@@ -107,7 +107,7 @@ class DQNAgent(Model):
             if replay.added >= self.learning_starts:
                 if self.anneal:
                     left = min(2 * (1 - step / self.steps), 1)
-                    optimiser.param_groups[0]["lr"] = left * self.learning_rate
+                    optimiser.rate = left * self.learning_rate
                 states, nexts, taken, rewards, goes_on = replay.sample(self.batch_size, rng)
                 rewards = self.reward_scale * (rewards - self.centre_rewards * total / (step + 1))
                 goals = rewards + self.gamma * goes_on * target(nexts).amax(1, keepdim=True)

@@ -14,6 +14,7 @@ from cloudvigil.core.errors import CloudvigilError
 from cloudvigil.core.settings import Settings
 from cloudvigil.core.storage import storable
 from cloudvigil.nn.device import Device, choose_device
+from cloudvigil.nn.optimiser import Adam, Optimiser
 
 
 @storable("training-history")
@@ -40,21 +41,15 @@ class Training(Settings):
     """The longest gradient allowed."""
     device: Device = "auto"
 
-    def _optimiser(self, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
-        return torch.optim.Adam(
-            parameters, self.learning_rate, weight_decay=self.weight_decay, fused=True
-        )
+    def _optimiser(self, parameters: Iterable[Tensor]) -> Optimiser:
+        return Adam(parameters, self.learning_rate, self.weight_decay, self.clip_norm)
 
-    def _step(self, optimiser: torch.optim.Optimizer, loss: Tensor) -> float:
+    def _step(self, optimiser: Optimiser, loss: Tensor) -> float:
         """One update."""
         value = loss.item()
         if not math.isfinite(value):
             raise CloudvigilError(f"training diverged (loss {value}); lower learning_rate")
-        optimiser.zero_grad()
-        loss.backward()
-        if self.clip_norm:
-            nn.utils.clip_grad_norm_(optimiser.param_groups[0]["params"], self.clip_norm)
-        optimiser.step()
+        optimiser.step(loss)
         return value
 
     def _train(

@@ -13,6 +13,7 @@ from cloudvigil.core.storage import storable
 from cloudvigil.nn.device import bfloat16
 from cloudvigil.nn.head import ClassifierNetwork
 from cloudvigil.nn.network import infer
+from cloudvigil.nn.optimiser import Adam
 from cloudvigil.nn.training import Training
 
 
@@ -62,13 +63,13 @@ class NetworkTuner:
 
     def reset(self) -> None:
         self._tuned.load_state_dict(self._original.state_dict())
-        self._optimiser = self._training._optimiser(self._tuned.parameters())
+        self._optimiser = Adam(self._tuned.parameters(), self._training.learning_rate, 0, None)
 
     def to_saved(self) -> dict[str, Any]:
         """Both sets of weights, and the optimiser's moments."""
         moments = {
             str(index): {name: tensor.cpu().numpy() for name, tensor in state.items()}
-            for index, state in self._optimiser.state_dict()["state"].items()
+            for index, state in enumerate(self._optimiser.moments)
         }
         networks = {"pretrained": self.pretrained, "network": self.network}
         return networks | {"settings": self.settings, "moments": moments}
@@ -78,11 +79,9 @@ class NetworkTuner:
         """The inverse of `to_saved`."""
         tuner = cls(saved["pretrained"], **saved["settings"])
         tuner.network.load_state_dict(saved["network"].state_dict())
-        state = {
-            int(index): {name: torch.from_numpy(array) for name, array in moments.items()}
-            for index, moments in saved["moments"].items()
-        }
-        tuner._optimiser.load_state_dict(tuner._optimiser.state_dict() | {"state": state})
+        for index, moments in saved["moments"].items():
+            for name, array in moments.items():
+                tuner._optimiser.moments[int(index)][name].copy_(torch.from_numpy(array))
         return tuner
 
 

@@ -1,6 +1,7 @@
 """Overlapping windows that cost no memory until some are asked for."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -28,7 +29,7 @@ class Windows:
     def __len__(self) -> int:
         return len(self.ends)
 
-    @property
+    @cached_property
     def view(self) -> Array:
         """Every window by its first row, sharing memory with `values`."""
         return np.moveaxis(sliding_window_view(self.values, self.length, axis=0), -1, 1)

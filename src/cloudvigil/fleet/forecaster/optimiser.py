@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from cloudvigil.core.arrays import Ints
+from cloudvigil.nn.optimiser import Optimiser
 from cloudvigil.nn.training import Training, shuffled_batches
 
 _MOMENTUM, _WARM_UP = 0.95, 20
@@ -36,29 +36,35 @@ class MuonTraining(Training):
         self._updates = self.epochs * math.ceil(len(rows) / size)
         self._train(network, lambda: shuffled_batches(rows, size, rng), loss)
 
-    def _optimiser(self, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
-        return Muon(parameters, self._rate, self.weight_decay, self._updates)
+    def _optimiser(self, parameters: Iterable[Tensor]) -> Optimiser:
+        return Muon(parameters, self._rate, self.weight_decay, self.clip_norm, self._updates)
 
 
-class Muon(torch.optim.Optimizer):
+class Muon(Optimiser):
     """The rate warms up, then falls to zero over `updates`."""
 
-    def __init__(self, parameters: Iterable[Tensor], rate: float, decay: float, updates: int):
-        super().__init__(parameters, {})
-        self.rate, self.decay, self.updates, self.done = rate, decay, updates, 0
+    def __init__(
+        self,
+        parameters: Iterable[Tensor],
+        rate: float,
+        decay: float,
+        clip_norm: float | None,
+        updates: int,
+    ) -> None:
+        super().__init__(parameters, rate, decay, clip_norm)
+        self.updates, self.done = updates, 0
+        self.momenta = [torch.zeros_like(weights) for weights in self.parameters]
 
-    @torch.no_grad()
-    def step(self, closure: Any = None) -> Any:
+    def _update(self, gradients: dict[int, Tensor]) -> None:
         rate = self.rate * min((self.done + 1) / _WARM_UP, 1 - self.done / self.updates)
         self.done += 1
-        for weights in self.param_groups[0]["params"]:
-            momentum = self.state[weights].setdefault("momentum", torch.zeros_like(weights))
-            momentum.lerp_(weights.grad, 1 - _MOMENTUM)
-            direction = weights.grad.lerp(momentum, _MOMENTUM)
+        for index, gradient in gradients.items():
+            momentum = self.momenta[index].lerp_(gradient, 1 - _MOMENTUM)
+            direction = gradient.lerp(momentum, _MOMENTUM)
             direction /= direction.norm() + 1e-12
             if direction.ndim == 2:
                 direction = _orthogonalised(direction)
-            weights.mul_(1 - rate * self.decay).sub_(direction, alpha=rate)
+            self.parameters[index].mul_(1 - rate * self.decay).sub_(direction, alpha=rate)
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:
