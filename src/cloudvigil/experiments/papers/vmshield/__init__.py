@@ -1,0 +1,1 @@
+"""VMShield's protocols, claims and figures."""

@@ -1,0 +1,109 @@
+"""Mitigation in a closed loop: a detector scores, a policy acts, and the telemetry answers."""
+
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from cloudvigil.core.arrays import Ints
+from cloudvigil.core.detector import Detector, DetectorStream, after_past
+from cloudvigil.core.errors import InputError
+from cloudvigil.core.telemetry import Telemetry, concat
+from cloudvigil.data import inject_faults
+from cloudvigil.experiments.papers.vmshield.mitigation_world import (
+    ATTACKS,
+    WORLDS,
+    Siege,
+    WorldName,
+)
+from cloudvigil.experiments.protocol import Outcome, Protocol
+from cloudvigil.vmshield import Action, MitigationController, threat_of
+
+CONSTANT = {"do-nothing": Action.NONE, "always-quarantine": Action.QUARANTINE}
+
+# At this price of damage, quarantine is always the cheapest action.
+_QUARANTINE: dict[str, Any] = {"damage": 1e6, "threshold_step": 0, "fleet_weight": 0, "cooldown": 0}
+POLICIES: dict[str, dict[str, Any]] = {
+    "controller": {},
+    "printed": {
+        "printed": ["preferences", "choice", "adaptation", "exploration"],
+        "explore": True,
+    },
+    "fixed-threshold": _QUARANTINE | {"hold": 1, "longest_hold": 1},
+    "fixed-threshold-held": _QUARANTINE,
+}
+
+
+class Mitigation(Protocol):
+    """Fit on the past, then let each policy face the same attacks in each world.
+
+    The data are healthy telemetry; the attacks are injected here. Every second VM is spared them
+    in the test period. Metrics are named `measure/world/policy`.
+    """
+
+    ticks: int = Field(default=200, ge=50)
+    """The last rows of each VM, over which the loop runs."""
+    attack_share: float = Field(default=0.2, gt=0, le=0.8)
+    worlds: tuple[WorldName, ...] = Field(default=tuple(WORLDS), min_length=1)
+    policies: dict[str, dict[str, Any]] = POLICIES
+    """Settings of `MitigationController`, by name."""
+
+    @field_validator("policies")
+    @classmethod
+    def _valid(cls, policies: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        for settings in policies.values():
+            MitigationController(**settings)
+        return policies
+
+    def run(self, data: Telemetry, model: Detector, seed: int) -> Outcome:
+        if "label" in data.annotations:
+            raise InputError("the closed loop injects its own attacks; give it data without faults")
+        if len(data.entities) < 2 or data.lengths.min() < 2 * self.ticks:
+            raise InputError(
+                f"the closed loop needs two VMs or more, of {2 * self.ticks} rows each"
+            )
+        early = data.positions < data.lengths[data.codes] - self.ticks
+        past, test = data.take(early), data.take(~early)
+        model.fit(inject_faults(past, ATTACKS, share=self.attack_share, seed=2 * seed), "label")
+        siege = Siege.of(test, self._attacked(test, 2 * seed + 1), past)
+        if (siege.kind < 0).all():
+            raise InputError("no attack fell in the test period; raise `ticks` or `attack_share`")
+        stream = after_past(model.stream(), replace(past, annotations={}))
+
+        metrics, raw = {}, {"severity": siege.severity.astype(np.float32)}
+        for world in self.worlds:
+            taken = {name: np.full(siege.kind.shape, act) for name, act in CONSTANT.items()}
+            for name, settings in self.policies.items():
+                controller = MitigationController(**settings | {"seed": seed})
+                taken[name] = _closed_loop(siege, world, _fork(stream), controller)
+            for name, actions in taken.items():
+                measures = siege.measure(actions, world)
+                metrics |= {f"{key}/{world}/{name}": float(v) for key, v in measures.items()}
+                raw[f"actions/{world}/{name}"] = actions.astype(np.int8)
+        return Outcome(metrics, raw=raw)
+
+    def _attacked(self, test: Telemetry, seed: int) -> Telemetry:
+        attacked = inject_faults(test, ATTACKS, share=self.attack_share, seed=seed)
+        spared = inject_faults(test, ())
+        pairs = zip(attacked.by_entity(), spared.by_entity(), strict=True)
+        return concat([both[vm % 2][1] for vm, both in enumerate(pairs)])
+
+
+def _fork(stream: DetectorStream) -> DetectorStream:
+    fork = stream.model.stream()
+    fork.state = deepcopy(stream.state)
+    return fork
+
+
+def _closed_loop(
+    siege: Siege, world: WorldName, stream: DetectorStream, controller: MitigationController
+) -> Ints:
+    """The action that each VM was under at each tick. A decision takes effect on the next."""
+    actions = np.zeros((len(siege.time) + 1, len(siege.first_tick)), np.int64)
+    for tick in range(len(siege.time)):
+        scores = stream.update(siege.rows(tick, actions[tick], world))
+        decided = controller.act(threat_of(stream.model, scores).values)
+        actions[tick + 1] = np.maximum(decided.action, decided.in_force)
+    return actions[:-1]
