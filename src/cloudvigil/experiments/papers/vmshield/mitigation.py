@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field, field_validator
 
-from cloudvigil.core.arrays import Ints
+from cloudvigil.core.arrays import Array, Ints
 from cloudvigil.core.detector import Detector, DetectorStream, after_past
 from cloudvigil.core.errors import InputError
 from cloudvigil.core.telemetry import Telemetry, concat
@@ -72,11 +72,12 @@ class Mitigation(Protocol):
             raise InputError("no attack fell in the test period; raise `ticks` or `attack_share`")
         stream = after_past(model.stream(), replace(past, annotations={}))
 
-        metrics, raw = {}, {"severity": siege.severity.astype(np.float32)}
+        metrics: dict[str, float] = {}
+        raw: dict[str, Array] = {"severity": siege.severity.astype(np.float32)}
         for world in self.worlds:
             taken = {name: np.full(siege.kind.shape, act) for name, act in CONSTANT.items()}
             for name, settings in self.policies.items():
-                controller = MitigationController(**settings | {"seed": seed})
+                controller = MitigationController(**settings).clone(seed=seed)
                 taken[name] = _closed_loop(siege, world, _fork(stream), controller)
             for name, actions in taken.items():
                 measures = siege.measure(actions, world)

@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 import pandas as pd
 
-from cloudvigil.core.arrays import Floats, Ints
+from cloudvigil.core.arrays import Array, Floats, Ints
 from cloudvigil.core.errors import InputError
 from cloudvigil.core.labels import NORMAL
 from cloudvigil.core.telemetry import Telemetry
@@ -38,7 +38,7 @@ class Siege:
     """The test period, had nobody acted. Arrays are by tick and VM, then by metric."""
 
     first_tick: Telemetry
-    time: Floats
+    time: Array
     work: Floats
     """What the VM's own work adds to `idle`."""
     idle: Floats
@@ -55,7 +55,7 @@ class Siege:
         if len(set(healthy.lengths)) > 1:
             raise InputError("the closed loop needs the same number of rows from every VM")
 
-        def by_tick(column: Floats) -> Floats:
+        def by_tick(column: Array) -> Array:
             return column.reshape(len(healthy.entities), -1, *column.shape[1:]).swapaxes(0, 1)
 
         lows = np.array([np.nanquantile(vm.values, 0.05, axis=0) for _, vm in past.by_entity()])

@@ -9,7 +9,7 @@ from cloudvigil.core.plots import literal, new_figure
 from cloudvigil.experiments.papers.vmshield.mitigation import CONSTANT
 from cloudvigil.experiments.results import Results, Selection
 from cloudvigil.experiments.summaries import INTERVALS
-from cloudvigil.experiments.verdicts import Test, Untestable, findings, lead, measured
+from cloudvigil.experiments.verdicts import Untestable, findings, lead, measured
 from cloudvigil.metrics import estimate
 from cloudvigil.report import Block, Chart, Claim, Finding, Section, Table
 from cloudvigil.vmshield import Action
@@ -51,8 +51,11 @@ def claims(results: Results) -> list[Claim]:
     jobs = jobs.where(model=next(iter(jobs.levels("model")), None))
 
     def in_each_world(test: partial[tuple[bool, str]]) -> list[Finding]:
-        tests: dict[str, Test] = {w: partial(test, w) for w in _levels(jobs, 1)}
-        return [found for w, one in tests.items() for found in findings(jobs, one, f", {w} world")]
+        return [
+            found
+            for world in _levels(jobs, 1) or ["any"]
+            for found in findings(jobs, partial(test, world), f", {world} world")
+        ]
 
     rule = "It prevents clearly over half the damage, and costs clearly under 5 % of healthy work."
     return [
@@ -143,6 +146,5 @@ def _timeline(jobs: Selection) -> Chart:
         panel.set_ylabel("VM")
         panel.grid(False)
     panel.set_xlabel("tick")
-    return Chart(
-        f"The first seed's attacks, and each policy's actions in the {world} world.", figure
-    )
+    caption = f"The first seed's attacks, and each policy's actions in the {world} world."
+    return Chart(caption, figure)
