@@ -1,0 +1,29 @@
+"""One way to time work, for our side and the peers'."""
+
+import re
+import time
+from pathlib import Path
+
+_PATIENCE_SECONDS = 2
+
+
+def seconds(work):
+    """CPU seconds, the best of three. Slow work runs once: its warm-up is lost in the rest."""
+    times = []
+    while len(times) < 3 and min(times, default=0) < _PATIENCE_SECONDS:
+        started = time.process_time()
+        work()
+        times.append(time.process_time() - started)
+    return min(times)
+
+
+def megabytes(field):
+    """This process's resident memory: "VmRSS" is now, and "VmHWM" the peak."""
+    return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
+
+
+def measure(work):
+    """The seconds of `work`, and how far it raised the resident memory at its peak."""
+    Path("/proc/self/clear_refs").write_text("5")
+    before = megabytes("VmRSS")
+    return {"seconds": seconds(work), "megabytes": megabytes("VmHWM") - before}
