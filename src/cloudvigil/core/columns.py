@@ -40,7 +40,8 @@ _NEVER_FEATURES = re.compile(
     r"labels?|type|attack|class|target|(is)?anomaly|fault|episode|severity|split|causes|role"
     r"|id|pid|flowid|(src|dst|source|destination)?(ip|addr|address|ipaddress)|srcport|unnamed\d+"
 )
-_NUMBER_LIKE = (
+_MISSING = frozenset(MISSING_MARKS)
+_NUMBER_LIKE = re.compile(
     "[-+\N{MINUS SIGN}]?([.,]?[0-9][0-9.,' \xa0\u202f\u2019]*([eE][-+]?[0-9]+)?[^0-9:]{0,12}"
     "|[Ii]nf(inity)?)"
 )
@@ -187,9 +188,10 @@ def holds_numbers(column: pd.Series) -> bool:
         return True
     if isinstance(column.dtype, pd.CategoricalDtype):
         return False
-    given = column.dropna().head(1000).astype("str").str.strip()
-    given = given[~given.isin(MISSING_MARKS)]
-    return bool(given.empty or given.str.fullmatch(_NUMBER_LIKE).mean() > 0.5)
+    # In plain Python, since pandas' overhead adds up over a table with a column per series.
+    cells = (str(cell).strip() for cell in column.array.dropna()[:1000].tolist())
+    given = [cell for cell in cells if cell not in _MISSING]
+    return not given or sum(map(bool, map(_NUMBER_LIKE.fullmatch, given))) > len(given) / 2
 
 
 def _as_numbers(column: pd.Series) -> pd.Series:

@@ -14,6 +14,7 @@ from cloudvigil.core.errors import InputError, listed, option
 from cloudvigil.data.reading.options import Notes
 
 _MARKS = {"point": ".", "comma": ","}
+_COMMA_REMARK = "Commas in numbers were read as decimal marks"
 _PREFIXES = {
     **{prefix: 1000.0**power for power, prefix in enumerate("KMGTP", 1)},
     **{f"{prefix}i": 1024.0**power for power, prefix in enumerate("KMGTP", 1)},
@@ -61,6 +62,10 @@ def parse_numbers(column: pd.Series, decimal: str | None, notes: Notes) -> Float
         return column.to_numpy(np.float64, na_value=np.nan)
     if decimal != "comma" and (plain := plain_numbers(column)) is not None:
         return plain
+    if decimal == "comma" and not column.str.contains(".", regex=False).any():
+        notes.say(_COMMA_REMARK)
+        if (plain := plain_numbers(column.str.replace(",", "."))) is not None:
+            return plain
     codes, found = pd.factorize(column.astype("str").fillna(""))
     texts = pd.Series(found, name=column.name).str.strip().str.replace("\N{MINUS SIGN}", "-")
     texts = texts[~texts.isin(MISSING_MARKS) & ~texts.str.fullmatch(r"[-+]?([Ii]nf(inity)?|∞)")]
@@ -71,7 +76,7 @@ def parse_numbers(column: pd.Series, decimal: str | None, notes: Notes) -> Float
             f"thousands; say which with {option('decimal', 'comma')} or point"
         )
     if decimal == "comma":
-        notes.say("Commas in numbers were read as decimal marks")
+        notes.say(_COMMA_REMARK)
 
     mark = _MARKS[decimal or "point"]
     group = f"[{',' if mark == '.' else '.'}' \xa0\u202f\u2019]"
