@@ -37,4 +37,5 @@ def _has(device: torch.device) -> bool:
     # Emulated bfloat16 is slower than single precision.
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu._is_avx512_bf16_supported())
+    widest = torch.backends.cpu.get_cpu_capability()
+    return widest == "AVX512" and bool(torch.cpu._is_avx512_bf16_supported())
