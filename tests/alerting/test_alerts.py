@@ -151,3 +151,25 @@ def test_a_classifier_names_the_fault():
     model = Threshold().fit(rows([0, 0, 0]), ["normal", "cpu_hog", "leak"])
     alert = detect(model, rows([0, 0.1, 0.1, 0], [0, 0.8, 0.7, 0]))[1].to_frame().iloc[0]
     assert (alert["fault"], alert["score"]) == ("leak", pytest.approx(0.9))
+
+
+@pytest.mark.parametrize("name", ["fleet-detector", "domain-som"])
+def test_forgetting_a_vm_leaves_the_others_as_they_were_and_makes_it_new(name):
+    data = cv.simulate(4, 600, fault_share=0.3, clean_share=0, seed=2)
+    model = cv.create(name, window=4).fit(data.take(data.positions < 200))
+    past = data.take((data.positions >= 200) & (data.positions < 400))
+    later, (gone, *others) = data.take(data.positions >= 400), data.entities
+    forgetful, whole = AlertStream(model), AlertStream(model)
+    forgetful.update(past)
+    whole.update(past)
+    forgetful.forget([gone])
+    assert list(forgetful.scoring.state.slots) == others
+
+    scores, alerts = (result.to_frame() for result in forgetful.update(later))
+    for vms, reference in ((others, whole), ([gone], AlertStream(model))):
+        for got, expected in zip((scores, alerts), reference.update(later), strict=True):
+            got, expected = (f[f["entity"].isin(vms)] for f in (got, expected.to_frame()))
+            assert len(expected)
+            pd.testing.assert_frame_equal(
+                got.reset_index(drop=True), expected.reset_index(drop=True)
+            )

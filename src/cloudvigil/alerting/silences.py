@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from cloudvigil.core.arrays import Array, Ints
+from cloudvigil.core.arrays import Array, Bools, Ints
 from cloudvigil.core.gaps import CARRY_LIMIT, LONGEST_INTERVAL_STEPS, blank_rows
 from cloudvigil.core.storage import storable
 from cloudvigil.core.telemetry import Telemetry
@@ -68,6 +68,12 @@ class Silences:
                 ),
             ]
         )
+
+    def keep(self, slots: Bools) -> None:
+        """Drop the other VMs, whose slots the next ones move up into."""
+        self._grow(len(slots))
+        self.heard, self.metric_heard = self.heard[slots], self.metric_heard[slots]
+        self.rows_missed = self.rows_missed[slots]
 
     def _grow(self, vms: int) -> None:
         if (more := vms - len(self.heard)) > 0:

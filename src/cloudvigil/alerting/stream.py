@@ -1,6 +1,6 @@
 """Alerting as rows arrive. Batch alerting is the same stream, fed the whole file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from datetime import datetime
@@ -67,7 +67,7 @@ class AlertStream:
     def __init__(self, model: Detector, rule: AlertRule | None = None) -> None:
         self.model, self.rule = model, rule or _default_rule(model)
         self._budget = Budget()
-        self._scoring = model.stream()
+        self.scoring = model.stream()
         metrics = len(model.inputs.metrics)
         self._silences = Silences.empty(metrics)
         ints, table = np.empty(0, np.int64), np.empty((0, metrics))
@@ -75,14 +75,7 @@ class AlertStream:
 
     def save(self, folder: str | Path) -> None:
         """Write the model, its state and the open alerts to `folder`, for `AlertStream.load`."""
-        saved = {
-            "model": self.model,
-            "rule": self.rule.model_dump(),
-            "state": self._scoring.state,
-            "silences": self._silences,
-            "open": self._open,
-            "budget": self._budget,
-        }
+        saved = {"model": self.model, "rule": self.rule.model_dump(), **self.memory()}
         write_folder(folder, "alert stream", saved)
 
     @classmethod
@@ -90,15 +83,35 @@ class AlertStream:
         """The stream that `save` wrote, ready for the next rows."""
         saved = read_folder(folder, "alert stream")
         stream = cls(saved["model"], AlertRule(**saved["rule"]))
-        stream._scoring.state = saved["state"]
-        stream._silences, stream._open = saved["silences"], saved["open"]
-        stream._budget = saved["budget"]
+        stream.recall(saved)
         return stream
+
+    def memory(self) -> dict[str, Any]:
+        """All that the rows so far have changed, in saveable form."""
+        return {
+            "state": self.scoring.state,
+            "silences": self._silences,
+            "open": self._open,
+            "budget": self._budget,
+        }
+
+    def recall(self, memory: dict[str, Any]) -> None:
+        """Go on from the `memory` of a stream of the same model."""
+        self.scoring.state, self._silences = memory["state"], memory["silences"]
+        self._open, self._budget = memory["open"], memory["budget"]
+
+    def forget(self, entities: Collection[str]) -> None:
+        """Drop VMs that have left, with their open alerts. One that returns starts afresh."""
+        kept = self.scoring.state.forget(entities)
+        self._silences.keep(kept)
+        self._budget.accounts = self._budget.accounts[kept[: len(self._budget.accounts)]]
+        staying = self._open[kept[self._open.vm]]
+        self._open = replace(staying, vm=np.cumsum(kept)[staying.vm] - 1)
 
     def catch_up(self, history: Data) -> None:
         """Advance by rows that are to raise no alert."""
         for part in _in_parts(self.model.inputs.conform(history)[0]):
-            after_past(self._scoring, part)
+            after_past(self.scoring, part)
             self._silences.ended(part, self._slots(part), self.model.inputs.step)
 
     def update(self, rows: Data, now: datetime | None = None) -> tuple[Scores, Alerts]:
@@ -112,7 +125,7 @@ class AlertStream:
         pause = (self.rule.quiet_rows + 1.5) * step
         values, times, imputed, silences = [], [], 0, []
         for part in _in_parts(data):
-            answers = self._scoring.advance(part, self._judge)
+            answers = self.scoring.advance(part, self._judge)
             # Undated rows have been numbered on from those before them.
             part, slots = replace(part, time=answers.keys.time), self._slots(part)
             flagged = _flagged_rows(part, slots, self.model.threshold, *answers.arrays)
@@ -122,7 +135,7 @@ class AlertStream:
             times.append(part.time)
             imputed += answers.imputed
 
-        latest = self._scoring.state.latest
+        latest = self.scoring.state.latest
         clock = (
             int(latest.max(initial=NEVER + 4 * step)) if now is None else pd.Timestamp(now).value
         )
@@ -145,7 +158,7 @@ class AlertStream:
         model, budget, per_day = self.model, self._budget, self.rule.false_alerts_per_day
         if per_day is None or model.threshold <= 0:
             return flagged
-        if new := list(self._scoring.state.slots)[len(budget.accounts) :]:
+        if new := list(self.scoring.state.slots)[len(budget.accounts) :]:
             bars = model.opening_bars(new) if isinstance(model, Budgeted) else np.ones(len(new))
             budget.open_accounts(bars)
         day = NANOSECONDS_PER_DAY if data.dated else _UNDATED_ROWS_A_DAY * model.inputs.step
@@ -170,11 +183,11 @@ class AlertStream:
         return [scores, shares, expected, fault]
 
     def _slots(self, data: Telemetry) -> Ints:
-        return np.array([self._scoring.state.slots[name] for name in data.entities], np.int64)
+        return np.array([self.scoring.state.slots[name] for name in data.entities], np.int64)
 
     def _starts(self, vms: Ints, ticks: Ints) -> RowKeys:
         time = ticks.view("datetime64[ns]") if self.model.inputs.dated else ticks
-        return RowKeys(tuple(self._scoring.state.slots), vms, time)
+        return RowKeys(tuple(self.scoring.state.slots), vms, time)
 
     def _anomalies(self, episodes: Episodes, is_open: Bools) -> Alerts:
         details: dict[str, Any] = {"score": episodes.peak}

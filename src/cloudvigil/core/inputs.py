@@ -107,13 +107,16 @@ class Inputs:
             [np.add.reduceat(rows, data.offsets[:-1]) for rows in (counted, on_step)], 1
         )
 
-    def refuse_other_steps(self, data: Telemetry, counts: Ints) -> None:
-        """Refuse VMs that `count_intervals` shows to be sampled at another step."""
+    def off_step(self, counts: Ints) -> Bools:
+        """Which VMs `count_intervals` shows to be sampled at another step."""
         total, on_step = counts.T
-        wrong = np.flatnonzero((total >= 5) & (on_step < 0.05 * total))
         # Plain row numbers have no step to get wrong.
-        if len(wrong) and (self.dated or self.step > 1):
-            name = data.entities[wrong[0]]
+        return (total >= 5) & (on_step < 0.05 * total) & (self.dated or self.step > 1)
+
+    def refuse_other_steps(self, data: Telemetry, counts: Ints) -> None:
+        """Refuse the VMs that are `off_step`."""
+        if (wrong := self.off_step(counts)).any():
+            name = data.entities[wrong.argmax()]
             found = describe_step(sampling_step(data.select([name])), self.dated)
             raise InputError(
                 f"VM {name!r} is sampled every {found}, but the model works at "

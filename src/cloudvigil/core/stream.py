@@ -1,7 +1,8 @@
 """Streaming: the one path from rows to answers. Batch scoring is a stream fed once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -40,6 +41,21 @@ class StreamState:
     latest: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     interval_counts: Ints = field(default_factory=lambda: np.empty((0, 2), np.int64))
     memory: dict[str, Array] = field(default_factory=dict)
+
+    def quiet_since(self, tick: int) -> list[str]:
+        """The VMs that have sent no row after `tick`."""
+        return list(compress(self.slots, self.latest <= tick))
+
+    def forget(self, entities: Collection[str]) -> Bools:
+        """Drop these VMs, so that they are new if they return. Gives the slots that were kept."""
+        gone = set(entities)
+        kept = np.array([name not in gone for name in self.slots], bool)
+        self.slots = {name: slot for slot, name in enumerate(compress(self.slots, kept))}
+        self.latest, self.interval_counts = self.latest[kept], self.interval_counts[kept]
+        self.memory = {name: array[kept] for name, array in self.memory.items()}
+        if self.tail is not None:
+            self.tail = self.tail.select([name for name in self.tail.entities if name not in gone])
+        return kept
 
 
 class Stream(Generic[EstimatorT]):
@@ -85,6 +101,13 @@ class Stream(Generic[EstimatorT]):
             keys = RowKeys(keys.entities, keys.codes[unpacked], keys.time[unpacked])
         imputed = 0 if batch.raw is batch.data.values else int(np.isnan(present.values).sum())
         return Answers(keys, [_spread(output, answered, len(data)) for output in outputs], imputed)
+
+    def off_step(self, data: Telemetry) -> list[str]:
+        """The VMs for which `advance` would refuse `data`, as sampled at another step."""
+        joined, new, _ = self._after_tail(data)
+        slots = self._slots_of(joined.entities)
+        counts = self.state.interval_counts[slots] + self._inputs.count_intervals(joined, new)
+        return list(compress(joined.entities, self._inputs.off_step(counts)))
 
     def _run(
         self, data: Telemetry, hook: Callable[[Batch], list[Array]]

@@ -1,5 +1,6 @@
 """A classifier that keeps up with its data: feed it rows and, when they are known, labels."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
@@ -86,6 +87,21 @@ class AdaptiveClassifier(Classifier, Control):
         self.require_fitted()
         columns = ["batch", "accuracy", "loss", "action"]
         return pd.DataFrame(self._progress.decisions, columns=columns)
+
+    @property
+    def waiting(self) -> pd.DataFrame:
+        """The `entity` and `time` of the rows whose labels `reveal` can still learn from."""
+        self.require_fitted()
+        progress = self._progress
+        vms, names = pd.factorize(progress.entities)
+        time = progress.ticks.view("datetime64[ns]") if self.inputs.dated else progress.ticks
+        return RowKeys(tuple(names), vms, time).to_frame()
+
+    def forget(self, entities: Collection[str] | None = None) -> None:
+        """Drop the last rows of VMs that have left, or of all. What was learnt stays."""
+        self.require_fitted()
+        stream = self._progress.stream
+        stream.forget(stream.slots if entities is None else entities)
 
     def update(self, rows: Data, labels: Any = None) -> Probabilities:
         """Classify the next rows, of any VMs, and only then learn from any `labels`.
