@@ -38,13 +38,32 @@ def parse_legends(legends: Sequence[str], are_vms: bool = False) -> list[Labels]
 
 
 def name_series(
-    series: Sequence[Labels], vm: str, metric: str, entity_label: str | None = None
+    series: Sequence[Labels],
+    vm: str,
+    metric: str,
+    entity_label: str | None = None,
+    known: Sequence[str] | None = None,
 ) -> list[tuple[str, str]]:
     """Each series' VM and metric, with `vm` and `metric` for those that name none.
 
     Where series share both, the labels that differ join the metric's name, so none is lost.
+    Given the `known` names of an earlier call, the labels in those join it instead.
     """
     keys = [(_vm(labels, entity_label) or vm, labels.get(METRIC) or metric) for labels in series]
+    telling = _labels_that_differ(keys, series) if known is None else _labels_in(known)
+    if not any(telling.values()):
+        return keys
+
+    def full_name(name: str, labels: Labels) -> str:
+        extra = [f"{label}={labels[label]}" for label in sorted(telling[name]) if labels.get(label)]
+        return f"{name}{{{','.join(extra)}}}" if extra else name
+
+    return [(key[0], full_name(key[1], labels)) for key, labels in zip(keys, series, strict=True)]
+
+
+def _labels_that_differ(
+    keys: Sequence[tuple[str, str]], series: Sequence[Labels]
+) -> dict[str, set[str]]:
     sharing: dict[tuple[str, str], list[Labels]] = defaultdict(list)
     telling: dict[str, set[str]] = defaultdict(set)
     for key, labels in zip(keys, series, strict=True):
@@ -52,12 +71,14 @@ def name_series(
     for (_, name), group in sharing.items():
         present = {label for labels in group for label in labels}
         telling[name] |= {label for label in present if len({s.get(label) for s in group}) > 1}
+    return telling
 
-    def full_name(name: str, labels: Labels) -> str:
-        extra = [f"{label}={labels[label]}" for label in sorted(telling[name]) if labels.get(label)]
-        return f"{name}{{{','.join(extra)}}}" if extra else name
 
-    return [(key[0], full_name(key[1], labels)) for key, labels in zip(keys, series, strict=True)]
+def _labels_in(names: Sequence[str]) -> dict[str, set[str]]:
+    telling: dict[str, set[str]] = defaultdict(set)
+    for name in names:
+        telling[name.partition("{")[0]].update(re.findall(r"[{,](\w+)=", name))
+    return telling
 
 
 def _vm(labels: Labels, entity_label: str | None) -> str | None:
