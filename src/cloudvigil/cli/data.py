@@ -41,7 +41,7 @@ def fetch(
 @takes_files
 def inspect(files: Files) -> None:
     """Show what is read from files, and what was assumed or repaired."""
+    from cloudvigil.cli.sources import read_source
     from cloudvigil.data.overview import overview
-    from cloudvigil.data.reading import ReadOptions, read_files
 
-    typer.echo(overview(read_files(files.paths, ReadOptions(**files.options))))
+    typer.echo(overview(read_source(files)))

@@ -9,19 +9,25 @@ from typing import Annotated, Any
 
 import typer
 
+_PATHS_HELP = "Telemetry files or folders; or a Prometheus address, or a config for `watch`."
+
 
 def _option(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text)
 
 
+def _server(metavar: str, text: str) -> Any:
+    return _option(metavar, f"Prometheus: {text}")
+
+
 @dataclass(frozen=True)
 class Files:
-    """The paths, and the fields of `ReadOptions` as the command line takes them."""
+    """The paths, the fields of `ReadOptions`, and from `start` on the options for Prometheus."""
 
-    paths: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="Telemetry files, or folders of them.")
-    ]
-    entity: Annotated[str | None, _option("COLUMN", "The column that names the VM.")] = None
+    paths: Annotated[list[str], typer.Argument(metavar="FILE...", help=_PATHS_HELP)]
+    entity: Annotated[str | None, _option("COLUMN", "The column or label that names the VM.")] = (
+        None
+    )
     time: Annotated[str | None, _option("COLUMN", "The column that holds the time.")] = None
     metrics: Annotated[list[str] | None, _option("NAME", "Use only this metric; repeatable.")] = (
         None
@@ -34,10 +40,31 @@ class Files:
     columns: Annotated[str | None, _option("metrics|vms", "If there is no VM column.")] = None
     repeats: Annotated[str | None, _option("merge|refuse", "Rows of one VM and time.")] = None
 
+    start: Annotated[str | None, _server("TIME", "from; or this long before. Default: 7d.")] = None
+    end: Annotated[str | None, _server("TIME", "until; or this long ago. Default: now.")] = None
+    step: Annotated[str | None, _server("DURATION", "between rows. Default: 1m.")] = None
+    query: Annotated[list[str] | None, _server("NAME=PROMQL", "a metric; repeatable.")] = None
+    selector: Annotated[str | None, _server("MATCHERS", "for the built-in queries.")] = None
+    scrape_interval: Annotated[str | None, _server("DURATION", "its own. Default: 1m.")] = None
+    token_file: Annotated[Path | None, _server("FILE", "a bearer token.")] = None
+    password_file: Annotated[Path | None, _server("FILE", "for the user in the address.")] = None
+    header: Annotated[list[str] | None, _server("'NAME: VALUE'", "repeatable.")] = None
+    ca_file: Annotated[Path | None, _server("FILE", "the certificates to trust.")] = None
+
     @property
     def options(self) -> dict[str, Any]:
-        """Those that were given."""
-        return {name: value for name, value in vars(self).items() if value and name != "paths"}
+        """The options for files that were given."""
+        return self._given("entity", "repeats")
+
+    @property
+    def server_options(self) -> dict[str, Any]:
+        """The options for Prometheus that were given."""
+        return self._given("start", "ca_file")
+
+    def _given(self, first: str, last: str) -> dict[str, Any]:
+        names = list(vars(self))
+        chosen = names[names.index(first) : names.index(last) + 1]
+        return {name: value for name in chosen if (value := getattr(self, name))}
 
 
 def takes_files(command: Callable[..., None]) -> Callable[..., None]:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from cloudvigil import __version__
-from cloudvigil.cli import data, demo, detect, experiments, fit, forecast, record
+from cloudvigil.cli import data, demo, detect, experiments, fit, forecast, record, watch
 from cloudvigil.core.errors import CloudvigilError, DataWarning
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ app.command()(fit.fit)
 app.command()(forecast.forecast)
 app.command()(record.record)
 app.command()(detect.detect)
+app.command()(watch.watch)
 app.add_typer(data.app, name="data")
 
 

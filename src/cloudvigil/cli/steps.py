@@ -10,6 +10,7 @@ import pandas as pd
 import typer
 
 from cloudvigil.cli.files import Files
+from cloudvigil.cli.sources import read_source
 from cloudvigil.core.columns import DEFAULT_ENTITY
 from cloudvigil.core.errors import ConfigError, InputError, listed
 from cloudvigil.core.estimator import Estimator
@@ -21,7 +22,7 @@ from cloudvigil.core.telemetry import Telemetry
 from cloudvigil.core.times import describe_step
 from cloudvigil.core.yaml_file import read_yaml, with_overrides, within
 from cloudvigil.data.overview import one_line
-from cloudvigil.data.reading import Reading, ReadOptions, read_files
+from cloudvigil.data.reading import Reading
 from cloudvigil.data.reading.files import stem
 from cloudvigil.data.reading.options import Notes
 from cloudvigil.preprocessing import steps_by_vm, to_grid
@@ -70,10 +71,11 @@ def read_for(model: Estimator, files: Files) -> Reading:
     For a fitted model that is the model's step, and finer data are averaged to it.
     """
     inputs = model.inputs if model.fitted else None
-    reading = read_files(files.paths, ReadOptions(**files.options))
+    reading = read_source(files, inputs)
     data, notes = reading.data, reading.notes
-    if inputs and data.entities == (DEFAULT_ENTITY,) and stem(files.paths[0]) in inputs.entities:
-        data = replace(data, entities=(stem(files.paths[0]),))
+    by_file = stem(Path(files.paths[0]))
+    if inputs and data.entities == (DEFAULT_ENTITY,) and by_file in inputs.entities:
+        data = replace(data, entities=(by_file,))
     if data.dated:
         data = _on_one_step(data, inputs, notes)
     typer.echo(f"Read {one_line(data)}.")

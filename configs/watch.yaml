@@ -1,0 +1,28 @@
+# cloudvigil fit watch.yaml --start 7d --out model
+# cloudvigil watch watch.yaml
+#
+# Paths are relative to this file. Only `prometheus.url` and `model` are required; the other values
+# are the defaults, or examples where they are commented out. docs/watch.md has the reference.
+
+prometheus:
+  url: http://localhost:9090
+  scrape_interval: 1m
+  # selector: job="node"
+  # token_file: /run/secrets/prometheus-token
+  # ca_file: /etc/ssl/certs/internal.pem
+  # headers: {X-Scope-OrgID: platform}
+  # queries:  # in place of the built-in node_exporter ones
+  #   load: node_load1{job="node"}
+  #   errors: sum by(instance)(rate(http_requests_total{code=~"5.."}[5m]))
+
+model: model
+state: state
+backfill: 6h
+delay: 30s
+forget_after: 1d
+
+incidents: incidents.jsonl
+listen: 127.0.0.1:9757
+# alertmanagers: [http://localhost:9093]
+# alert_labels: {team: platform}
+# labels: labels.jsonl  # for a model fitted with --model adaptive

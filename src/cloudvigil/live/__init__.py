@@ -1,0 +1,1 @@
+"""Running against live services: Prometheus in; incidents, alerts and metrics out."""

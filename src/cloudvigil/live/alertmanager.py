@@ -1,0 +1,70 @@
+"""Delivering incidents to Alertmanager."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from cloudvigil.live.durations import iso
+from cloudvigil.live.endpoint import Connection, Endpoint, ServiceError
+from cloudvigil.live.incidents import Incident, Ledger
+
+MOST_UNSENT = 10_000
+_BATCH = 200
+_INVALID = (400, 422)
+
+
+class Alertmanagers:
+    """Each gets every alert, as the members of a cluster must. One that takes it is enough."""
+
+    def __init__(self, endpoints: Sequence[Endpoint], vm_label: str, labels: Mapping[str, str]):
+        self.connections = [Connection("Alertmanager", endpoint) for endpoint in endpoints]
+        self.dropped = 0
+        self._vm_label, self._labels = vm_label, labels
+
+    def deliver(self, ledger: Ledger) -> list[str]:
+        """Repeat the open incidents, which would expire, and send the ended. Gives what failed."""
+        owed, problems = [*ledger.open.values(), *ledger.unsent], []
+        taken: set[Incident] = set()
+        for connection in self.connections:
+            # An empty batch shows whether the server is there before it is needed.
+            for first in range(0, len(owed) or 1, _BATCH):
+                accepted, problem = self._send(connection, owed[first : first + _BATCH])
+                taken.update(accepted)
+                problems += [problem] if problem else []
+                if not accepted:
+                    break
+        for incident in taken:
+            incident.announced = True
+        unsent = [one for one in ledger.unsent if one not in taken and self.connections]
+        self.dropped += max(len(unsent) - MOST_UNSENT, 0)
+        ledger.unsent = unsent[-MOST_UNSENT:]
+        return problems
+
+    def _send(self, connection: Connection, batch: list[Incident]) -> tuple[list[Incident], str]:
+        try:
+            connection.post("/api/v2/alerts", json=[self._alert(one) for one in batch])
+        except ServiceError as error:
+            if error.status not in _INVALID or len(batch) < 2:
+                return [], str(error)
+            # Part of the batch may have been stored. Sending an alert twice does no harm.
+            return [one for one in batch if self._send(connection, [one])[0]], str(error)
+        return batch, ""
+
+    def _alert(self, incident: Incident) -> dict[str, Any]:
+        name = "Cloudvigil" + incident.kind.title().replace("_", "")
+        vm = {self._vm_label: incident.entity} if incident.entity else {}
+        notes = {
+            key: f"{value:.6g}" if isinstance(value, float) else value
+            for key, value in incident.details.items()
+        }
+        alert: dict[str, Any] = {
+            "labels": {**self._labels, "alertname": name, **vm, **incident.identity},
+            "annotations": {"summary": incident.summary, **notes},
+            "startsAt": iso(incident.start),
+        }
+        if not incident.open:
+            alert["annotations"]["ended"] = iso(incident.end)
+            # An alert that arrives resolved notifies nobody, so one that was missed while it
+            # lasted fires now, and is left to expire.
+            if incident.announced:
+                alert["endsAt"] = iso(incident.end)
+        return alert

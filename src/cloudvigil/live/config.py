@@ -1,0 +1,69 @@
+"""The settings of `cloudvigil watch`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field
+
+from cloudvigil.alerting import AlertRule
+from cloudvigil.core.settings import Settings
+from cloudvigil.core.yaml_file import read_yaml, within
+from cloudvigil.live.durations import Duration
+from cloudvigil.live.endpoint import ADDRESS_ALONE, Endpoint
+from cloudvigil.live.queries import Source
+
+_HOUR, _DAY = 3600, 86_400
+_LabelName = Annotated[str, Field(pattern=r"^[a-zA-Z_][a-zA-Z0-9_]*$")]
+
+
+class WatchConfig(Settings):
+    """What to watch, with which model, and where the results go."""
+
+    prometheus: Annotated[Source, ADDRESS_ALONE]
+    model: Path
+    """A folder that `cloudvigil fit` saved. Its metrics choose the queries; its step is used."""
+    state: Path = Path("state")
+    """The watcher's own folder."""
+    rule: AlertRule | None = None
+    """Changes to the model's own rule for turning scores into incidents."""
+
+    backfill: Duration = 6 * _HOUR
+    """The history that a new model is fed first. Incidents that ended in it are not reported."""
+    delay: Duration = 30
+    """A step is read this long after its time, so that its samples have arrived."""
+    catch_up: Duration = Field(default=7 * _DAY, gt=0)
+    """After an outage, at most this much is scored late."""
+    forget_after: Duration = Field(default=_DAY, gt=0)
+    """A VM that is silent for this long has left."""
+    checkpoint_every: Duration = 900
+    """How often the model's memory is saved. After a crash, the steps since are read again."""
+
+    incidents: Path = Path("incidents.jsonl")
+    alertmanagers: tuple[Annotated[Endpoint, ADDRESS_ALONE], ...] = ()
+    alert_labels: dict[_LabelName, str] = Field(default_factory=dict)
+    """Added to every alert, for routing."""
+    listen: str | None = Field(default="127.0.0.1:9757", pattern=r"^.+:[0-9]{1,5}$")
+    """The address of the metrics page. None: no page."""
+    labels: Path | None = None
+    """A file that operators append labels to, for an `adaptive` model."""
+
+    @classmethod
+    def _describe(cls, problem: Mapping[str, Any]) -> str:
+        # What stands in the wrong place may hold a password.
+        if problem["loc"][:1] in (("prometheus",), ("alertmanagers",)):
+            return super()._describe({**problem, "input": ""}).removesuffix(", not ''")
+        return super()._describe(problem)
+
+    @classmethod
+    def read(cls, file: Path) -> Self:
+        """The config in a YAML file, whose paths are relative to that file."""
+        settings, folder = read_yaml(file), file.parent
+        with within(file):
+            config = cls(**settings)
+        found: dict[str, Any] = {
+            **{name: folder / path for name, path in config if isinstance(path, Path)},
+            "prometheus": config.prometheus.relative_to(folder),
+            "alertmanagers": tuple(one.relative_to(folder) for one in config.alertmanagers),
+        }
+        return config.model_copy(update=found)

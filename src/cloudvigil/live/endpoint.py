@@ -1,0 +1,150 @@
+"""An HTTP service and its credentials, which no message ever shows."""
+
+import re
+import ssl
+from base64 import b64encode
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, SecretStr, model_validator
+
+from cloudvigil.core.errors import CloudvigilError
+from cloudvigil.core.settings import Settings
+from cloudvigil.live.durations import Duration
+
+try:
+    import httpx
+except ImportError:
+    raise CloudvigilError("Prometheus needs httpx: pip install 'cloudvigil[live]'") from None
+
+_HEADER_NAME, _HEADER_VALUE = re.compile(r"[\w-]+", re.ASCII), re.compile(r"[!-~]+( +[!-~]+)*")
+_SHORTEST_SECRET = 4
+
+ADDRESS_ALONE = BeforeValidator(lambda given: {"url": given} if isinstance(given, str) else given)
+"""Lets a config give an endpoint by its address."""
+
+
+class ServiceError(CloudvigilError):
+    """A service cannot be reached, or refuses. `status` is that of its answer, if it gave one."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Endpoint(Settings):
+    """Where a service is, and how to be let in."""
+
+    url: SecretStr
+    """With any path prefix, and `user:password@` for basic authentication."""
+    password_file: Path | None = None
+    """The password of the user in `url`."""
+    token_file: Path | None = None
+    """A bearer token. Both files are read for each request, so they can be rotated."""
+    headers: dict[str, Annotated[SecretStr, BeforeValidator(str)]] = Field(default_factory=dict)
+    ca_file: Path | None = None
+    """The certificates to trust, in place of the usual ones."""
+    timeout: Duration = Field(default=30, gt=0)
+
+    @model_validator(mode="after")
+    def _can_be_sent(self) -> Self:
+        try:
+            url = httpx.URL(self.url.get_secret_value())
+        except (httpx.InvalidURL, ValueError):
+            url = httpx.URL()
+        # An unescaped / or # in a password would make part of it the host's name.
+        if url.scheme not in ("http", "https") or not url.host or "@" in url.path + url.fragment:
+            raise ValueError(
+                "url must be like http://localhost:9090, with any password percent-encoded"
+            )
+        if self.token_file and url.userinfo:
+            raise ValueError("give a user in url or a token_file, not both")
+        if self.password_file and not url.username:
+            raise ValueError("password_file needs a user, as in https://user@host")
+        for name, value in self.headers.items():
+            text = value.get_secret_value()
+            if not (_HEADER_NAME.fullmatch(name) and _HEADER_VALUE.fullmatch(text)):
+                raise ValueError("a header needs a plain name and one line of ASCII as its value")
+        return self
+
+    @classmethod
+    def _describe(cls, problem: Mapping[str, Any]) -> str:
+        return super()._describe({**problem, "input": ""}).removesuffix(", not ''")
+
+    @property
+    def address(self) -> str:
+        """The URL without credentials, to be shown."""
+        url = httpx.URL(self.url.get_secret_value())
+        return str(url.copy_with(userinfo=b"", query=None, fragment=None)).rstrip("/")
+
+    def relative_to(self, folder: Path) -> Self:
+        """With its files found from `folder`."""
+        return self.model_copy(
+            update={name: folder / path for name, path in self if isinstance(path, Path)}
+        )
+
+
+class Connection:
+    """Posts to one endpoint. Redirects are not followed, so credentials go nowhere else."""
+
+    def __init__(self, service: str, endpoint: Endpoint) -> None:
+        self.name, self._endpoint = f"{service} at {endpoint.address}", endpoint
+        self._url = httpx.URL(endpoint.url.get_secret_value())
+        self._secrets: list[str] = []
+        try:
+            trusted = endpoint.ca_file and ssl.create_default_context(cafile=endpoint.ca_file)
+        except OSError as error:
+            raise ServiceError(f"cannot use the CA file {endpoint.ca_file}: {error}") from None
+        self._headers()
+        self._client = httpx.Client(verify=trusted or True, timeout=endpoint.timeout)
+
+    def close(self) -> None:
+        """Hang up."""
+        self._client.close()
+
+    def post(self, path: str, **content: Any) -> httpx.Response:
+        """The service's answer, if it is a success."""
+        address, headers = self._endpoint.address + path, self._headers()
+        try:
+            answer = self._client.post(address, params=self._url.params, headers=headers, **content)
+        except httpx.HTTPError as error:
+            cause = self.shown(str(error) or type(error).__name__)
+            raise ServiceError(f"cannot reach {self.name}: {cause}") from None
+        if answer.is_success:
+            return answer
+        try:
+            cause = answer.json()["error"]
+        except (ValueError, KeyError, TypeError):
+            cause = re.sub(r"<[^<>]*>", " ", answer.text) or answer.reason_phrase
+        status = answer.status_code
+        raise ServiceError(f"{self.name} answered {status}: {self.shown(str(cause))}", status)
+
+    def shown(self, text: str) -> str:
+        """A service's words as one short line, without any credential that it may have echoed."""
+        for secret in sorted(self._secrets, key=len, reverse=True):
+            text = text.replace(secret, "***") if len(secret) >= _SHORTEST_SECRET else text
+        return re.sub(r"[\s\x00-\x1f\x7f]+", " ", text).strip()[:300]
+
+    def _headers(self) -> dict[str, str]:
+        endpoint, url = self._endpoint, self._url
+        headers = {name: value.get_secret_value() for name, value in endpoint.headers.items()}
+        password = _secret_in(endpoint.password_file) if endpoint.password_file else url.password
+        if endpoint.token_file:
+            headers["Authorization"] = f"Bearer {_secret_in(endpoint.token_file)}"
+        elif url.userinfo:
+            pair = b64encode(f"{url.username}:{password}".encode()).decode()
+            headers["Authorization"] = f"Basic {pair}"
+        words = [value.split()[-1] for value in headers.values()]
+        self._secrets = [password, *headers.values(), *words, *url.params.values()]
+        return headers
+
+
+def _secret_in(file: Path) -> str:
+    try:
+        secret = file.read_text("utf-8-sig", "replace").strip()
+    except OSError as error:
+        raise ServiceError(f"cannot read {file}: {error.strerror}") from None
+    if not _HEADER_VALUE.fullmatch(secret):
+        raise ServiceError(f"{file} should hold one line of ASCII")
+    return secret

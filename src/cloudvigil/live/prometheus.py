@@ -1,0 +1,188 @@
+"""Reading a time range from Prometheus as Telemetry."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cloudvigil.core.arrays import Floats, Ints
+from cloudvigil.core.columns import DEFAULT_ENTITY
+from cloudvigil.core.errors import InputError, listed
+from cloudvigil.core.telemetry import Telemetry, offsets_of
+from cloudvigil.data.reading import Reading
+from cloudvigil.data.reading.options import Notes, refuse_oversized
+from cloudvigil.data.reading.series import METRIC, Labels, name_series
+from cloudvigil.live.durations import MILLISECOND, SECOND, iso, ticks
+from cloudvigil.live.endpoint import Connection, ServiceError
+from cloudvigil.live.queries import Source, query_name
+
+MOST_STEPS = 2_000_000
+READINGS_AT_ONCE = 1_000_000
+# Prometheus refuses more than 11,000 steps. The first request shows how many series there are.
+_FIRST_STEPS, _MOST_STEPS_AT_ONCE = 120, 10_000
+_TOO_LARGE = re.compile(r"too many samples|maximum resolution|exceed.*limit|limit.*exceed", re.I)
+_OWN_NAME = "__series__"
+
+
+@dataclass(frozen=True, eq=False)
+class _Answer:
+    """Series one after another; `steps` count from the start of the range."""
+
+    series: list[Labels]
+    lengths: Ints
+    steps: Ints
+    values: Floats
+
+
+class Prometheus:
+    """Asks every query on one grid: the multiples of `step`, which is in nanoseconds.
+
+    `metrics` chooses among the queries. If they are a fitted model's, `settled` makes them the
+    columns of every reading, whichever series happen to exist at the time.
+    """
+
+    def __init__(
+        self, source: Source, step: int, metrics: Sequence[str] | None = None, settled: bool = False
+    ) -> None:
+        self.source, self.step = source, ticks(step / SECOND)
+        if not self.step:
+            raise InputError("Prometheus has no step shorter than a millisecond")
+        self.queries = source.promql(self.step, metrics)
+        self._chosen = bool(metrics or source.queries)
+        self._known = tuple(metrics) if metrics and settled else None
+        self._most_steps = dict.fromkeys(self.queries, _MOST_STEPS_AT_ONCE)
+        self.connection = Connection("Prometheus", source)
+
+    def close(self) -> None:
+        """Hang up."""
+        self.connection.close()
+
+    def now(self) -> int:
+        """The time by the server's clock, which is the one that its samples were stamped by."""
+        answer = self._ask("query", {"query": "vector(time())"}, Notes())
+        try:
+            return ticks(float(answer[0]["value"][1]))
+        except (LookupError, TypeError, ValueError):
+            raise self._garbled() from None
+
+    def floor(self, tick: int) -> int:
+        """The last step at or before `tick`."""
+        return tick - tick % self.step
+
+    def history(self, start: int, end: int) -> Reading:
+        """Like `read`, but a metric without readings is an error, unless it was merely built in."""
+        reading = self.read(start, end)
+        data, notes = reading.data, reading.notes
+        found = [name for name in data.metrics if not np.isnan(data[name]).all()]
+        empty = [name for name in self.queries if name not in map(query_name, found)]
+        problem = f"nothing matches {listed(empty)} from {iso(start)} to {iso(end)}"
+        if empty and (self._chosen or not found):
+            raise InputError(f"{self.connection.name}: {problem}; check the query and the range")
+        notes.warnings += [f"{problem}; left out"] if empty else []
+        notes.say(f"From {self.connection.name}")
+        return Reading(data if self._known else data.select(metrics=found), notes)
+
+    def read(self, start: int, end: int) -> Reading:
+        """The steps from `start` to `end`, both rounded down. It may well hold no row."""
+        start = self.floor(start)
+        steps, notes = (end - start) // self.step + 1, Notes()
+        if steps > MOST_STEPS:
+            raise InputError(f"{steps:,} steps are more than the limit of {MOST_STEPS:,}")
+        answers: list[_Answer] = []
+        for name in self.queries:
+            for answer in self._in_chunks(name, start, steps, notes):
+                answers.append(answer)
+                refuse_oversized(sum(len(answer.values) for answer in answers), 1)
+        return Reading(self._table(answers, start, steps, notes), notes)
+
+    def _in_chunks(self, name: str, start: int, steps: int, notes: Notes) -> Iterator[_Answer]:
+        done, wanted = 0, _FIRST_STEPS
+        while done < steps:
+            count = min(wanted, self._most_steps[name], steps - done)
+            form = {
+                "query": self.queries[name],
+                "start": f"{(start + done * self.step) / SECOND:.3f}",
+                "end": f"{(start + (done + count - 1) * self.step) / SECOND:.3f}",
+                "step": f"{self.step // MILLISECOND}ms",
+                "lookback_delta": self.source.oldest_sample(self.step),
+            }
+            try:
+                result = self._ask("query_range", form, notes)
+            except ServiceError as error:
+                if count == 1 or not _TOO_LARGE.search(str(error)):
+                    raise ServiceError(f"the query for {name}: {error}", error.status) from None
+                self._most_steps[name] = count // 2
+                continue
+            yield self._packed(name, result, start, steps, notes)
+            done += count
+            wanted = max(READINGS_AT_ONCE // len(result), 1) if result else 4 * count
+
+    def _ask(self, path: str, form: dict[str, Any], notes: Notes) -> Any:
+        answer = self.connection.post(f"/api/v1/{path}", data=form)
+        try:
+            body = answer.json()
+            for text in body.get("warnings") or ():
+                warning = f"Prometheus warned: {self.connection.shown(text)}"
+                notes.warnings += [] if warning in notes.warnings else [warning]
+            return body["data"]["result"]
+        except (AttributeError, LookupError, TypeError, ValueError):
+            raise self._garbled() from None
+
+    def _packed(self, name: str, result: Any, start: int, steps: int, notes: Notes) -> _Answer:
+        try:
+            series = [one["metric"] for one in result]
+            for labels in series:
+                labels[_OWN_NAME], labels[METRIC] = labels.get(METRIC, ""), name
+            lengths = np.array([len(one["values"]) for one in result], np.int64)
+            points = [point for one in result for point in one["values"]]
+            times = np.array([point[0] for point in points], float)
+            values = np.array([float(point[1]) for point in points])
+        except (AttributeError, LookupError, TypeError, ValueError):
+            raise self._garbled() from None
+        places = np.rint((times - start / SECOND) * SECOND / self.step).astype(np.int32)
+        finite = np.isfinite(values)
+        notes.count("NaN or infinite values, read as missing", int((~finite).sum()))
+        values[~finite | (places < 0) | (places >= steps)] = np.nan
+        return _Answer(series, lengths, places, values)
+
+    def _table(self, answers: list[_Answer], start: int, steps: int, notes: Notes) -> Telemetry:
+        """A row for each VM and step that has a reading, the VMs in the order of their names."""
+        series = [labels for answer in answers for labels in answer.series]
+        names = name_series(series, DEFAULT_ENTITY, "", self.source.vm_label, self._known)
+        vms, entities = pd.factorize(np.array([vm for vm, _ in names], object), sort=True)
+        metrics = self._known or tuple(dict.fromkeys(metric for _, metric in names))
+        column_of = {metric: column for column, metric in enumerate(metrics)}
+        columns = np.array([column_of.get(metric, -1) for _, metric in names], np.int32)
+        if unknown := {metric for _, metric in names} - column_of.keys():
+            notes.say(f"The model does not know {listed(sorted(unknown))}")
+
+        lengths = np.concatenate([answer.lengths for answer in answers])
+        values = np.concatenate([answer.values for answer in answers])
+        places = np.repeat(vms * steps, lengths) + np.concatenate([a.steps for a in answers])
+        columns = np.repeat(columns, lengths)
+        used = ~np.isnan(values) & (columns >= 0)
+        rows, places = pd.factorize(places[used], sort=True)
+        refuse_oversized(len(places), len(metrics))
+        table = np.full((len(places), len(metrics)), np.nan)
+        cells, values = rows * len(metrics) + columns[used], values[used]
+        table.flat[cells] = values
+        if (clashing := cells[table.ravel()[cells] != values]).size:
+            table.flat[clashing] = np.nan
+            row, column = divmod(clashing[0], len(metrics))
+            notes.warnings.append(
+                f"several series give {metrics[column]} of {entities[places[row] // steps]!r}, so "
+                "it is read as missing; aggregate them in the query, or fit again"
+            )
+
+        counts = np.bincount(places // steps, minlength=len(entities))
+        time = (start + places % steps * self.step).view("datetime64[ns]")
+        present = counts > 0
+        return Telemetry(
+            tuple(entities[present]), offsets_of(counts[present]), time, metrics, table
+        )
+
+    def _garbled(self) -> ServiceError:
+        return ServiceError(f"the answer of {self.connection.name} is not that of its query API")

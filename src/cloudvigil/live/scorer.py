@@ -1,0 +1,171 @@
+"""A model and its memory of the fleet: rows in, scores and incidents out."""
+
+import hashlib
+import json
+from collections.abc import Container
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from cloudvigil.alerting import AlertStream
+from cloudvigil.core.detector import Detector
+from cloudvigil.core.errors import ConfigError, listed
+from cloudvigil.core.model import load
+from cloudvigil.core.results import Scores
+from cloudvigil.core.storage import MANIFEST
+from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.live.config import WatchConfig
+from cloudvigil.live.durations import SECOND, ticks
+from cloudvigil.live.incidents import Incident, incidents_in
+from cloudvigil.live.labels import LabelFeed
+from cloudvigil.live.outages import Outages
+from cloudvigil.live.prometheus import READINGS_AT_ONCE
+
+if TYPE_CHECKING:
+    from cloudvigil.dqn import AdaptiveClassifier
+
+_FIRST_STEPS, _MOST_STEPS = 60, 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """The outcome of one step, or of many at once while the watcher catches up."""
+
+    rows: Telemetry
+    scores: Scores
+    """One for each of `rows`."""
+    incidents: list[Incident]
+    """The VMs' open incidents, and those that have just ended."""
+    departed: set[str]
+    """VMs that were forgotten after these rows."""
+    current: bool
+    """Whether it reaches the present. If not, it is history and nothing should act on it."""
+
+    @property
+    def latest(self) -> dict[str, float]:
+        """The score of each VM that has a row at the last time. NaN is not healthy."""
+        rows = np.flatnonzero(self.rows.ticks == self.rows.ticks.max(initial=0))
+        vms = [self.rows.entities[code] for code in self.rows.codes[rows].tolist()]
+        return dict(zip(vms, self.scores.values[rows].tolist(), strict=True))
+
+
+class Scorer:
+    """Everything in a checkpoint."""
+
+    outages: Outages
+
+    def __init__(self, config: WatchConfig) -> None:
+        self._config, self.labels = config, LabelFeed()
+        self._model_digest = _digest(config)
+        self.started = False
+        self.off_step: list[str] = []
+        self._use(_watchable(config))
+
+    def _use(self, model: Detector) -> None:
+        self.model, self.stream = model, AlertStream(model)
+        if changes := self._config.rule:
+            given = changes.model_dump(exclude_unset=True)
+            self.stream.rule = self.stream.rule.model_copy(update=given)
+        self.learner = cast("AdaptiveClassifier", model) if self._config.labels else None
+
+    @property
+    def steps_at_once(self) -> int:
+        """How many steps of this fleet to take on together."""
+        series = len(self.stream.scoring.state.slots) * len(self.model.inputs.metrics)
+        return min(max(READINGS_AT_ONCE // series, 1), _MOST_STEPS) if series else _FIRST_STEPS
+
+    @property
+    def numbers(self) -> dict[str, float]:
+        """For the metrics page."""
+        return {
+            "threshold": self.model.threshold,
+            "last_step_timestamp_seconds": self.outages.heard / SECOND if self.started else 0,
+            "labelled_windows_total": self.labels.windows,
+            "refused_labels_total": self.labels.refused,
+        }
+
+    def lacking(self, due: int) -> str:
+        """What is wrong with the data of the latest step, if anything."""
+        if self.outages.heard < due:
+            return "the queries match nothing, so no VM is being scored"
+        if missing := self.outages.missing:
+            return f"no VM has {listed(missing)}"
+        if self.off_step:
+            return f"{listed(map(repr, self.off_step))}: sampled less often than the model's step"
+        return ""
+
+    def fingerprint(self, queries: dict[str, str]) -> str:
+        """Differs whenever a checkpoint would no longer fit."""
+        facts = [self._model_digest, queries, self._config.prometheus.vm_label, bool(self.learner)]
+        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+
+    def start(self, tick: int, step: int) -> None:
+        """Begin with no memory, at the step after `tick`."""
+        self.outages, self.started = Outages.since(tick, self.model.inputs.metrics, step), True
+        if self.learner:
+            self.learner.forget()
+
+    def memory(self) -> dict[str, Any]:
+        """For `recall`. The model is part of it only if labels change it."""
+        own = {"outages": self.outages, "labels": self.labels, "learner": self.learner}
+        return {"stream": self.stream.memory(), **own}
+
+    def recall(self, memory: dict[str, Any]) -> None:
+        """Go on from a checkpoint."""
+        self._use(memory["learner"] or self.model)
+        self.stream.recall(memory["stream"])
+        self.outages, self.labels, self.started = memory["outages"], memory["labels"], True
+
+    def score(self, rows: Telemetry, current: bool, known: Container[str]) -> Step:
+        """Advance by `rows`, which `outages` has seen. `known` are the open incidents' subjects."""
+        # The stream would refuse the whole fleet's rows for them. Left out, they fall silent.
+        self.off_step = self.stream.scoring.off_step(rows)
+        if self.off_step:
+            rows = rows.select(list(set(rows.entities) - set(self.off_step)))
+        scores, alerts = self.stream.update(rows)
+        if self.learner:
+            self.learner.update(rows)
+        found = incidents_in(alerts.to_frame())
+        found = [one for one in found if not self.outages.explain(one) or one.subject in known]
+        departed = self._forget_departed()
+        for incident in found:
+            if incident.open and incident.entity in departed:
+                incident.open, incident.details["reason"] = False, "the VM has left"
+        return Step(rows, scores, found, departed, current)
+
+    def _forget_departed(self) -> set[str]:
+        if any(not outage.details for outage in self.outages.recent):
+            return set()  # They may yet return from the outage.
+        long_ago = self.outages.heard - ticks(self._config.forget_after)
+        departed = set(self.stream.scoring.state.quiet_since(long_ago))
+        if departed:
+            self.stream.forget(departed)
+            if self.learner:
+                self.learner.forget(departed)
+        return departed
+
+    def learn(self) -> bool:
+        """Pass new labels on to the model. Says whether there were any."""
+        if not (self.learner and self._config.labels and self.started):
+            return False
+        return self.labels.teach(self.learner, self._config.labels, self.outages.heard)
+
+
+def _digest(config: WatchConfig) -> str:
+    manifest = config.model / MANIFEST
+    return hashlib.sha256(manifest.read_bytes()).hexdigest() if manifest.is_file() else ""
+
+
+def _watchable(config: WatchConfig) -> Detector:
+    model = load(config.model)
+    name = f"the {model.registered_as} in {config.model}"
+    if not isinstance(model, Detector):
+        raise ConfigError(f"{name} gives no anomaly scores; watch needs a detector or a classifier")
+    if not model.inputs.dated:
+        raise ConfigError(f"{name} was fitted on rows without dates, so it has no step to poll at")
+    if text := model.inputs.categories:
+        raise ConfigError(f"{name} reads the text columns {listed(text)}, which no query can give")
+    if config.labels and model.registered_as != "adaptive":
+        raise ConfigError(f"{name} cannot learn from `labels`; fit one with --model adaptive")
+    return model

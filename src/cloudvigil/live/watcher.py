@@ -1,0 +1,182 @@
+"""The loop: read the steps that are due, score them, and say what was found."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from queue import Empty, SimpleQueue
+
+from cloudvigil.core.gaps import CARRY_LIMIT
+from cloudvigil.live.alertmanager import Alertmanagers
+from cloudvigil.live.config import WatchConfig
+from cloudvigil.live.durations import SECOND, iso, ticks
+from cloudvigil.live.endpoint import ServiceError
+from cloudvigil.live.health import Health, Status
+from cloudvigil.live.incident_file import append_once
+from cloudvigil.live.incidents import KINDS, NO_ANSWER, Incident
+from cloudvigil.live.prometheus import Prometheus
+from cloudvigil.live.scorer import Scorer, Step
+from cloudvigil.live.state import StateFolder
+
+# In seconds. Alerts expire unless they are repeated, however long a step is.
+_LONGEST_SLEEP, _RETRY = 30.0, 5.0
+_PATIENCE = 900 * SECOND
+"""Steps without any reading are asked for again for this long: the samples may only be late."""
+_MOST_UNWRITTEN = 100_000
+"""With this many lines waiting for the disk, scoring waits too. Prometheus keeps the steps."""
+
+log = logging.getLogger(__name__)
+
+
+class Watcher:
+    """Call `run`, or `poll` at times of your own; then `save` and `close`."""
+
+    def __init__(self, config: WatchConfig) -> None:
+        self.config, self.scorer = config, Scorer(config)
+        self.on_step: list[Callable[[Step], None]] = []
+        """Called with each step that is scored for the first time."""
+        self.problems: dict[str, str] = {"data": "no step is scored yet"}
+        """What is wrong, by part. Empty text means nothing."""
+        inputs, source = self.scorer.model.inputs, config.prometheus
+        with ExitStack() as held:
+            self.prometheus = Prometheus(source, inputs.step, inputs.metrics, settled=True)
+            self._alerts = Alertmanagers(config.alertmanagers, source.vm_label, config.alert_labels)
+            for connection in (self.prometheus.connection, *self._alerts.connections):
+                held.callback(connection.close)
+            self._folder = held.enter_context(closing(StateFolder(config.state)))
+            self.health = held.enter_context(closing(Health(config.listen)))
+            config.incidents.parent.mkdir(parents=True, exist_ok=True)
+            config.incidents.open("a").close()
+            self.ledger = self._folder.ledger()
+            self._fingerprint = self.scorer.fingerprint(self.prometheus.queries)
+            if checkpoint := self._folder.checkpoint(self._fingerprint):
+                self.scorer.recall(checkpoint)
+            self._held = held.pop_all()
+        self._scores: dict[str, float] = {}
+        self._warnings: list[str] = []
+        self._asked = 0
+        self._next_checkpoint = time.monotonic() + config.checkpoint_every
+        self._stops: SimpleQueue[None] = SimpleQueue()
+
+    def run(self) -> None:
+        """Poll at each step until `stop` is called."""
+        while True:
+            with suppress(Empty):
+                return self._stops.get(timeout=self.poll())
+
+    def stop(self) -> None:
+        """End `run` once the work in hand is done. Safe in a signal handler or another thread."""
+        self._stops.put(None)
+
+    def close(self) -> None:
+        """Give up the folder, the port and the connections."""
+        self._held.close()
+
+    def poll(self) -> float:
+        """Score what is due and deliver what is owed. Gives the seconds until the next poll."""
+        began, step = time.monotonic(), self.prometheus.step
+        try:
+            now = self.prometheus.now()
+            ripe = now - ticks(self.config.delay)
+            self._catch_up(self.prometheus.floor(ripe), now)
+            self.problems["prometheus"], failures = "", []
+            wait = (step - ripe % step) / SECOND
+        except ServiceError as error:
+            self.problems["prometheus"], self._scores, clock = str(error), {}, time.time_ns()
+            failures = [Incident(NO_ANSWER, None, clock, clock, True, {"error": str(error)})]
+            wait = min(step / SECOND, _RETRY)
+        self.ledger.record("source", failures)
+        self._publish(began)
+        return max(min(wait, _LONGEST_SLEEP) - (time.monotonic() - began), 0)
+
+    def save(self, checkpoint: bool = True) -> bool:
+        """Save the ledger, write the lines that it owes, then the checkpoint. False if it fails."""
+        ledger = self.ledger
+        try:
+            self._folder.save_ledger(ledger)
+            if ledger.unwritten:
+                append_once(self.config.incidents, ledger.unwritten)
+                ledger.unwritten = []
+                self._folder.save_ledger(ledger)
+            if checkpoint and self.scorer.started:
+                self._next_checkpoint = 0
+                self._folder.save_checkpoint(self._fingerprint, self.scorer.memory())
+                self._next_checkpoint = time.monotonic() + self.config.checkpoint_every
+            self.problems["disk"] = ""
+        except OSError as error:
+            self.problems["disk"] = f"cannot save the state or the incidents: {error.strerror}"
+        return not self.problems["disk"]
+
+    def _catch_up(self, due: int, now: int) -> None:
+        step, ledger = self.prometheus.step, self.ledger
+        place, reported = self._resume(due, now)
+        while place < due and self._stops.empty() and len(ledger.unwritten) < _MOST_UNWRITTEN:
+            began, repeating = time.monotonic(), place < reported
+            end = min(place + self.scorer.steps_at_once * step, due, reported if repeating else due)
+            self._advance(place + step, end, repeating, current=end == due)
+            place = self._asked = end
+            if end < due:
+                self.problems["data"] = "catching up"
+                self._publish(began)
+        if place >= due:
+            self.problems["data"] = self.scorer.lacking(due) or "; ".join(self._warnings)
+        else:
+            self.problems["data"], self._scores = "catching up", {}
+
+    def _resume(self, due: int, now: int) -> tuple[int, int]:
+        """The last step that needs no reading, and the last that needs no reporting."""
+        scorer, ledger, source = self.scorer, self.ledger, self.prometheus
+        if ledger.reported is None:
+            ledger.reported = due - source.step
+        if now < ledger.reported:
+            raise ServiceError(
+                f"the clock of {source.connection.name} is behind steps that are already scored; "
+                f"wait until {iso(ledger.reported)}, or remove {self.config.state}"
+            )
+        if not scorer.started:
+            least = (scorer.model.reach + CARRY_LIMIT) * source.step
+            first = min(ledger.reported, due) - max(ticks(self.config.backfill), least)
+            scorer.start(source.floor(first), source.step)
+        place = max(scorer.outages.heard, min(self._asked, due - _PATIENCE))
+        earliest = due - ticks(self.config.catch_up) - source.step
+        if max(place, ledger.reported) < earliest:
+            log.warning("skipping to %s: earlier steps are beyond `catch_up`", iso(earliest))
+            place = earliest
+        return source.floor(place), source.floor(ledger.reported)
+
+    def _advance(self, start: int, end: int, repeating: bool, current: bool) -> None:
+        scorer, ledger = self.scorer, self.ledger
+        reading = self.prometheus.read(start, end)
+        self._warnings, self._scores = reading.notes.warnings, {}
+        if len(reading.data) or current:
+            outages = scorer.outages.advance(reading.data, end)
+            if not repeating:
+                ledger.record("fleet", outages)
+        if not len(reading.data):
+            return
+        step = scorer.score(reading.data, current and scorer.outages.heard == end, ledger.open)
+        self._scores = step.latest if step.current else {}
+        if not repeating:
+            ledger.record("vms", step.incidents)
+            ledger.reported = scorer.outages.heard
+            for listener in self.on_step:
+                listener(step)
+
+    def _publish(self, began: float) -> None:
+        scorer, ledger = self.scorer, self.ledger
+        try:
+            learnt, self.problems["labels"] = scorer.learn(), ""
+        except OSError as error:
+            learnt, self.problems["labels"] = False, str(error)
+        self.save(checkpoint=learnt or time.monotonic() >= self._next_checkpoint)
+        self.problems["alertmanager"] = "; ".join(self._alerts.deliver(ledger)[:3])
+        kinds = Counter(incident.kind for incident in ledger.open.values())
+        numbers = scorer.numbers | {
+            "poll_seconds": time.monotonic() - began,
+            "unwritten_lines": len(ledger.unwritten),
+            "unsent_incidents": len(ledger.unsent),
+            "dropped_incidents_total": self._alerts.dropped,
+        }
+        problems = {part: text for part, text in self.problems.items() if text}
+        self.health.show(Status(problems, self._scores, {k: kinds[k] for k in KINDS}, numbers))
