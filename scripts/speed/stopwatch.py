@@ -1,5 +1,6 @@
 """One way to time work, for our side and the peers'."""
 
+import ctypes
 import re
 import time
 from pathlib import Path
@@ -24,6 +25,8 @@ def megabytes(field):
 
 def measure(work):
     """The seconds of `work`, and how far it raised the resident memory at its peak."""
+    # Memory that is free but still held would hide what the work needs.
+    ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     before = megabytes("VmRSS")
     return {"seconds": seconds(work), "megabytes": megabytes("VmHWM") - before}

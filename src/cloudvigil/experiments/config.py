@@ -1,6 +1,7 @@
 """The experiment config: what it may hold, and where the shipped ones are."""
 
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -50,6 +51,11 @@ class Tolerances(Settings):
     tolerance: float = Field(default=0.005, ge=0)
     metrics: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
     """Other tolerances, by metric name or by a pattern such as `recall/*`."""
+
+    def of(self, metric: str) -> float:
+        """The tolerance of the first pattern that matches, or else the general one."""
+        own = (value for pattern, value in self.metrics.items() if fnmatchcase(metric, pattern))
+        return next(own, self.tolerance)
 
 
 class Config(Settings):

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -10,7 +9,6 @@ import pandas as pd
 
 from cloudvigil.core.errors import InputError
 from cloudvigil.core.files import write_atomically
-from cloudvigil.experiments.config import Tolerances
 from cloudvigil.experiments.results import Results
 
 _KEYS = ["experiment", "dataset", "model", "setting", "metric"]
@@ -33,7 +31,7 @@ def numbers_path(config: Path) -> Path:
 
 def commit_numbers(results: Results, path: Path) -> int:
     """Write the run's means as the expected numbers, and return how many there are."""
-    rows = [(*key, value) for key, value in _means(results).items()]
+    rows = [(*key, value) for key, value in means(results).items()]
     table = pd.DataFrame(rows, columns=[*_KEYS, "value"])
     write_atomically(path, table.to_csv(index=False, float_format="%.7g"))
     return len(rows)
@@ -44,9 +42,9 @@ def check_numbers(results: Results, path: Path) -> list[Check]:
     checks = [Check("jobs", problem) for problem in results.problems()]
     if not path.is_file():
         return [*checks, Check(path.name, "no numbers are committed; write them with --update")]
-    expected, measured = _read_numbers(path), _means(results)
+    expected, measured = read_numbers(path), means(results)
     for key in expected | measured:
-        tolerance = _tolerance(results.config.check, key[-1])
+        tolerance = results.config.check.of(key[-1])
         problem = _problem(expected.get(key), measured.get(key), tolerance)
         checks.append(Check(" ".join(filter(None, key)), problem))
     return checks
@@ -66,24 +64,20 @@ def write_junit(suites: dict[str, list[Check]], path: Path) -> None:
     write_atomically(path, ElementTree.tostring(root, "utf-8", xml_declaration=True))
 
 
-def _means(results: Results) -> Numbers:
-    """Timings differ between machines, so they are not gated."""
+def means(results: Results) -> Numbers:
+    """The means over seeds. Timings differ between machines, so they are left out."""
     frame = results.frame
     gated = frame[(frame["status"] == "ok") & ~frame["metric"].str.endswith("_seconds")]
     return gated.groupby(_KEYS, sort=False)["value"].mean().to_dict()
 
 
-def _read_numbers(path: Path) -> Numbers:
+def read_numbers(path: Path) -> Numbers:
+    """What `commit_numbers` wrote."""
     try:
         table = pd.read_csv(path, dtype=str, keep_default_na=False).set_index(_KEYS)
         return table["value"].replace("", "nan").astype(float).to_dict()
     except (KeyError, ValueError) as error:
         raise InputError(f"{path} is damaged ({error}); restore it, or use --update") from None
-
-
-def _tolerance(tolerances: Tolerances, metric: str) -> float:
-    own = (value for pattern, value in tolerances.metrics.items() if fnmatchcase(metric, pattern))
-    return next(own, tolerances.tolerance)
 
 
 def _problem(expected: float | None, measured: float | None, tolerance: float) -> str:
