@@ -102,6 +102,20 @@ def test_an_empty_answer_is_one_incident_and_never_a_healthy_fleet(watch, promet
     assert page(url)["healthy"] == 1
 
 
+@pytest.mark.parametrize("polls", [range(304, 370, 3), [304, 370]], ids=["live", "catching up"])
+def test_an_anomaly_that_outlasts_an_outage_stays_one_incident(watch, prometheus, polls):
+    hogs = [("a", 300, 345), ("b", 300, 310), ("c", 300, 305), ("c", 355, 356)]
+    prometheus.frame = without(fleet(hogs=hogs), 305, 340)
+    lines = watch.start().poll(*polls, 400).lines
+    ends = [(line["entity"], line["end"]) for line in lines if line["event"] == "resolved"]
+    assert sorted(one for one in ends if one[0]) == [
+        ("a", stamp(346)),
+        ("b", stamp(304)),
+        ("c", stamp(304)),
+        ("c", stamp(357)),
+    ]
+
+
 def test_a_vm_that_dies_during_an_outage_is_still_reported(watch, prometheus):
     prometheus.frame = without(without(fleet(), 305, 340), 340, 500, "b")
     watch.start().poll(304, *range(339, 350))

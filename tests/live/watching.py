@@ -12,12 +12,12 @@ from cloudvigil.live.watcher import Watcher
 
 
 def incident_lines(file):
-    return [json.loads(line) for line in file.read_text().splitlines()]
+    return [json.loads(line) for line in file.read_text().split("\n")[:-1]]
 
 
-def page(url):
+def page(url, client=httpx):
     """The samples of a metrics page, by name and label value."""
-    families = text_string_to_metric_families(httpx.get(url).text)
+    families = text_string_to_metric_families(client.get(url).text)
     return {
         " ".join([sample.name.removeprefix("cloudvigil_"), *sample.labels.values()]): sample.value
         for family in families

@@ -73,6 +73,11 @@ class AlertStream:
         ints, table = np.empty(0, np.int64), np.empty((0, metrics))
         self._open = Episodes(ints, ints, ints, ints, table, table, table, np.empty(0), ints)
 
+    @property
+    def pause(self) -> float:
+        """The most ticks between two abnormal rows of one alert."""
+        return (self.rule.quiet_rows + 1.5) * self.model.inputs.step
+
     def save(self, folder: str | Path) -> None:
         """Write the model, its state and the open alerts to `folder`, for `AlertStream.load`."""
         saved = {"model": self.model, "rule": self.rule.model_dump(), **self.memory()}
@@ -121,8 +126,7 @@ class AlertStream:
         if it lags behind `now`, which by default is the fleet's latest row.
         """
         data, order = self.model.inputs.conform(rows)
-        step = self.model.inputs.step
-        pause = (self.rule.quiet_rows + 1.5) * step
+        step, pause = self.model.inputs.step, self.pause
         values, times, imputed, silences = [], [], 0, []
         for part in _in_parts(data):
             answers = self.scoring.advance(part, self._judge)

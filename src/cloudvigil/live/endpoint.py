@@ -5,9 +5,9 @@ import ssl
 from base64 import b64encode
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import BeforeValidator, Field, SecretStr, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, SecretStr, model_validator
 
 from cloudvigil.core.errors import CloudvigilError
 from cloudvigil.core.settings import Settings
@@ -36,13 +36,15 @@ class ServiceError(CloudvigilError):
 class Endpoint(Settings):
     """Where a service is, and how to be let in."""
 
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
     url: SecretStr
     """With any path prefix, and `user:password@` for basic authentication."""
     password_file: Path | None = None
     """The password of the user in `url`."""
     token_file: Path | None = None
     """A bearer token. Both files are read for each request, so they can be rotated."""
-    headers: dict[str, Annotated[SecretStr, BeforeValidator(str)]] = Field(default_factory=dict)
+    headers: dict[str, SecretStr] = Field(default_factory=dict)
     ca_file: Path | None = None
     """The certificates to trust, in place of the usual ones."""
     timeout: Duration = Field(default=30, gt=0)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
@@ -67,6 +67,12 @@ class Incident:
             return f"{self.entity}: {metric} is {details['observed']:.4g}{usual}"
         return f"{self.entity}: {details.get('fault') or metric or 'abnormal readings'}"
 
+    def extend(self, later: "Incident") -> None:
+        """Take on a later account of the same incident. The score stays the highest so far."""
+        scores = [one.details["score"] for one in (self, later) if "score" in one.details]
+        self.end = max(later.end, self.start)
+        self.details = later.details | ({"score": max(scores)} if scores else {})
+
     def line(self, event: str) -> str:
         """Its entry in the incident file."""
         facts = {"event": event, "id": self.identity["incident"], "kind": self.kind}
@@ -103,23 +109,31 @@ class Ledger:
     unsent: list[Incident] = field(default_factory=list)
     """Incidents whose end no Alertmanager has heard of."""
 
-    def record(self, scope: Scope, found: Iterable[Incident]) -> None:
+    def record(
+        self,
+        scope: Scope,
+        found: Iterable[Incident],
+        goes_on: Callable[[Incident, int | None], bool] = lambda known, start: False,
+    ) -> None:
         """Take in all that is open in `scope` and all that has just ended, in order of start.
 
         Incidents are matched by subject, so one goes on even if a new model dates it otherwise.
+        `goes_on` says whether one that seems over reaches to a later `start`, or to the present.
         """
-        vanished = {subject for subject, known in self.open.items() if known.scope == scope}
+        over = {subject for subject, known in self.open.items() if known.scope == scope}
         for incident in found:
             subject = incident.subject
-            vanished.discard(subject)
-            if known := self.open.get(subject):
-                known.end, known.details = max(incident.end, known.start), incident.details
+            known = self.open.get(subject)
+            if known and (incident.start <= known.end or goes_on(known, incident.start)):
+                known.extend(incident)
             else:
+                if known:
+                    self._resolve(subject)
                 self._open(subject, incident)
-            if not incident.open:
+            (over.discard if incident.open else over.add)(subject)
+        for subject in sorted(over):
+            if not goes_on(self.open[subject], None):
                 self._resolve(subject)
-        for subject in sorted(vanished):
-            self._resolve(subject)
 
     def _open(self, subject: str, incident: Incident) -> None:
         digest = hashlib.sha256(f"{subject}{incident.start}".encode()).hexdigest()

@@ -35,7 +35,7 @@ class LabelFeed:
     last_line: str = ""
     """In hex. If it is no longer before `offset`, the file was replaced and is read anew."""
     pending: list[Span] = field(default_factory=list)
-    """Spans that reach past the last step scored."""
+    """What is left of the spans that reach past the last step scored."""
     refused: int = 0
     windows: int = 0
     """How many of the model's windows were given a label."""
@@ -47,7 +47,11 @@ class LabelFeed:
         if not self.pending:
             return False
         spans = pd.DataFrame(self.pending, columns=["entity", "first", "last", "label"])
-        self.pending = [span for span in self.pending if span[2] > scored]
+        self.pending = [
+            (vm, max(first, scored + 1), last, label)
+            for vm, first, last, label in self.pending
+            if last > scored
+        ]
         rows = spans.merge(model.waiting, on="entity")
         rows = rows[rows["time"].astype("int64").between(rows["first"], rows["last"])]
         # A later line corrects an earlier one.

@@ -45,13 +45,10 @@ class Outages:
         missed = self.silences.rows_missed[0]
         return [metric for metric, rows in zip(self.metrics, missed, strict=True) if rows]
 
-    def advance(self, data: Telemetry, now: int) -> list[Incident]:
-        """The outages that `data` ends, and those that last at `now`."""
-        self.recent = [
-            outage
-            for outage in self.recent
-            if not outage.open and self.heard <= outage.end + _STRAGGLING_STEPS * self.step
-        ]
+    def advance(self, data: Telemetry, now: int, remember: float) -> list[Incident]:
+        """The outages that `data` ends and those that last at `now`. They stay `recent` a while."""
+        long_ago = self.heard - remember - _STRAGGLING_STEPS * self.step
+        self.recent = [one for one in self.recent if not one.open and one.end >= long_ago]
         times, steps = np.unique(data.time, return_inverse=True)
         present = np.full((len(times), len(self.metrics)), np.nan)
         rows, columns = np.nonzero(~np.isnan(data.values))
@@ -61,6 +58,11 @@ class Outages:
         found += self._incidents(self.silences.lasting(now, self.step))
         self.recent += found
         return found
+
+    @property
+    def total(self) -> list[Incident]:
+        """The recent ones in which there was no reading at all."""
+        return [outage for outage in self.recent if not outage.details]
 
     def explain(self, incident: Incident) -> bool:
         """Whether a VM's incident is a silence that it merely shares with the fleet."""

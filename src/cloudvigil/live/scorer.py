@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from cloudvigil.alerting import AlertStream
+from cloudvigil.alerting.alerts import ANOMALY
 from cloudvigil.core.detector import Detector
 from cloudvigil.core.errors import ConfigError, listed
 from cloudvigil.core.model import load
@@ -85,6 +86,21 @@ class Scorer:
             "refused_labels_total": self.labels.refused,
         }
 
+    @property
+    def blind(self) -> int:
+        """The ticks after a gap in which no alert can be raised yet."""
+        return (self.model.context + self.stream.rule.min_rows - 2) * self.outages.step
+
+    def goes_on(self, incident: Incident, start: int | None) -> bool:
+        """Whether an anomaly reaches to `start`, or to the next step. An outage is not a lull."""
+        step = self.outages.step
+        until = start or self.outages.heard + step
+        unseen = sum(
+            max(min(outage.end + step + self.blind, until) - max(outage.start, incident.end), 0)
+            for outage in self.outages.total
+        )
+        return incident.kind == ANOMALY and until - incident.end - unseen <= self.stream.pause
+
     def lacking(self, due: int) -> str:
         """What is wrong with the data of the latest step, if anything."""
         if self.outages.heard < due:
@@ -135,7 +151,7 @@ class Scorer:
         return Step(rows, scores, found, departed, current)
 
     def _forget_departed(self) -> set[str]:
-        if any(not outage.details for outage in self.outages.recent):
+        if self.outages.total:
             return set()  # They may yet return from the outage.
         long_ago = self.outages.heard - ticks(self._config.forget_after)
         departed = set(self.stream.scoring.state.quiet_since(long_ago))

@@ -86,7 +86,7 @@ class Watcher:
             self.problems["prometheus"], self._scores, clock = str(error), {}, time.time_ns()
             failures = [Incident(NO_ANSWER, None, clock, clock, True, {"error": str(error)})]
             wait = min(step / SECOND, _RETRY)
-        self.ledger.record("source", failures)
+        self.ledger.record("source", failures, lambda *_: bool(failures))
         self._publish(began)
         return max(min(wait, _LONGEST_SLEEP) - (time.monotonic() - began), 0)
 
@@ -150,7 +150,7 @@ class Watcher:
         reading = self.prometheus.read(start, end)
         self._warnings, self._scores = reading.notes.warnings, {}
         if len(reading.data) or current:
-            outages = scorer.outages.advance(reading.data, end)
+            outages = scorer.outages.advance(reading.data, end, scorer.blind + scorer.stream.pause)
             if not repeating:
                 ledger.record("fleet", outages)
         if not len(reading.data):
@@ -158,7 +158,7 @@ class Watcher:
         step = scorer.score(reading.data, current and scorer.outages.heard == end, ledger.open)
         self._scores = step.latest if step.current else {}
         if not repeating:
-            ledger.record("vms", step.incidents)
+            ledger.record("vms", step.incidents, scorer.goes_on)
             ledger.reported = scorer.outages.heard
             for listener in self.on_step:
                 listener(step)

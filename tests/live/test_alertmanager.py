@@ -1,0 +1,72 @@
+from contextlib import closing
+
+import pytest
+from stand_ins import StandInAlertmanager, fleet, stamp
+
+from cloudvigil.live import alertmanager as delivery
+
+DOWN = 503, ""
+
+
+@pytest.fixture
+def alerting(watch, prometheus, alertmanager):
+    prometheus.frame = fleet(hogs=[("a", 298, 305), ("b", 310, 315)])
+    return watch.start(alertmanagers=[alertmanager.url], alert_labels={"team": "ops"})
+
+
+def of(vm, alertmanager):
+    return [alert for alert in alertmanager.alerts if alert["labels"].get("instance") == vm]
+
+
+def test_an_alert_is_repeated_under_the_same_labels_and_then_ended_once(alerting, alertmanager):
+    alerting.poll(298, 298, 304).start().poll(330, 331)
+    first, *_, last = alerts = of("a", alertmanager)
+    labels = {"alertname": "CloudvigilAnomaly", "instance": "a", "metric": "cpu", "team": "ops"}
+    assert all(one["labels"] == labels | {"incident": alerting.lines[0]["id"]} for one in alerts)
+    assert "endsAt" not in first
+    assert [one["endsAt"] for one in alerts if "endsAt" in one] == [stamp(306)]
+    assert float(last["annotations"]["score"]) > float(first["annotations"]["score"]) > 1
+
+
+def test_what_passed_while_it_was_down_still_fires_once(alerting, alertmanager):
+    alerting.poll(300)
+    alertmanager.failure = DOWN
+    alerting.poll(312, 340)
+    assert "answered 503" in alerting.problems["alertmanager"]
+    alertmanager.failure = None
+    alerting.start().poll(341, 342)
+    assert "endsAt" in of("a", alertmanager)[-1]
+    (missed,) = of("b", alertmanager)
+    assert ("endsAt" in missed, missed["annotations"]["ended"]) == (False, stamp(316))
+
+
+def test_a_refused_alert_holds_up_no_other(alerting, alertmanager):
+    alertmanager.invalid = "a"
+    alerting.poll(290, 340)
+    assert "invalid label set" in alerting.problems["alertmanager"]
+    assert [one.entity for one in alerting.watcher.ledger.unsent] == ["a"]
+
+
+def test_every_member_of_a_cluster_is_told_and_one_is_enough(alerting, alertmanager):
+    with closing(StandInAlertmanager()) as other:
+        alerting.start(alertmanagers=[other.url, alertmanager.url]).poll(300)
+        assert other.alerts == alertmanager.alerts != []
+        other.failure = DOWN
+        alerting.poll(340)
+    assert ("alertmanager" in alerting.problems, alerting.watcher.ledger.unsent) == (True, [])
+
+
+def test_the_queue_is_bounded_and_says_what_it_dropped(alerting, alertmanager, monkeypatch):
+    monkeypatch.setattr(delivery, "MOST_UNSENT", 1)
+    alertmanager.failure = DOWN
+    numbers = alerting.poll(300, 340).watcher.health.status.numbers
+    assert (numbers["unsent_incidents"], numbers["dropped_incidents_total"]) == (1, 1)
+    assert len(alerting.lines) == 4
+
+
+def test_an_unreachable_prometheus_alerts(alerting, prometheus, alertmanager):
+    prometheus.close()
+    alerting.poll(290)
+    (alert,) = alertmanager.alerts
+    assert alert["labels"]["alertname"] == "CloudvigilNoAnswer"
+    assert "cannot reach Prometheus" in alert["annotations"]["summary"]

@@ -1,0 +1,208 @@
+"""Reading from Prometheus: what it may answer, and the credentials that must not be shown."""
+
+import ssl
+import subprocess
+from base64 import b64encode
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from stand_ins import StandInPrometheus, at, fleet, stamp
+from watching import page
+
+import cloudvigil as cv
+from cloudvigil.live.config import WatchConfig
+from cloudvigil.live.prometheus import Prometheus
+from cloudvigil.live.queries import Source
+
+SECRET = "s3cr3t-w0rd"
+QUERIES = ("--query", "cpu", "--query", "memory=memory * 1", "--start", stamp(0))
+
+
+def read(service, metrics=None, first=0, last=499):
+    source = Source(url=service.url, queries={"cpu": "cpu", "memory": "memory"})
+    with closing(Prometheus(source, 60 * 10**9, metrics, settled=True)) as prometheus:
+        return prometheus.read(at(first) * 10**9, at(last) * 10**9)
+
+
+def test_detect_gives_what_it_gives_on_a_file_of_the_same_data(prometheus, cli):
+    prometheus.frame = fleet(hogs=[("b", 400, 420)])
+    prometheus.frame.to_csv("export.csv", index=False)
+    assert cli("detect", prometheus.url, *QUERIES, "--out", "live").code == 0
+    assert cli("detect", "export.csv", "--out", "file").code == 0
+    for name in ("scores.csv", "alerts.csv"):
+        pd.testing.assert_frame_equal(pd.read_csv(f"live/{name}"), pd.read_csv(f"file/{name}"))
+    assert pd.read_csv("live/alerts.csv")["entity"].tolist() == ["b"]
+
+
+def test_fit_and_forecast_take_their_queries_from_a_watch_config(watch, cli):
+    assert cli("fit", watch.config(), "--start", "3h", "--end", "1h", "--out", "model").code == 0
+    assert cv.load("model").inputs.metrics == ("cpu", "memory")
+    made = cli("forecast", watch.config(), "--model", "last-value", "--horizon", 2, "--out", "out")
+    assert (made.code, pd.read_csv("out/forecast.csv")["time"].min()) == (0, stamp(500))
+
+
+@pytest.mark.parametrize("start", [at(100) + 17, 1000 * at(100), stamp(100), "100m"])
+def test_a_time_in_any_spelling_lands_on_the_grid(prometheus, cli, start):
+    shown = cli("data", "inspect", prometheus.url, *QUERIES, "--start", start, "--end", stamp(200))
+    assert "Rows:          303" in shown.out
+    assert f"start={at(100)}.000" in prometheus.requests[1][2]
+
+
+def test_values_that_are_no_numbers_are_missing_and_counted(prometheus):
+    prometheus.frame["cpu"] = prometheus.frame["cpu"].astype(object)
+    prometheus.frame.loc[:2, "cpu"] = ["NaN", "+Inf", "-Inf"]
+    reading = read(prometheus)
+    assert np.flatnonzero(np.isnan(reading.data["cpu"])).tolist() == [0, 1, 2]
+    assert reading.notes.lines() == ["NaN or infinite values, read as missing: 3"]
+
+
+def test_series_of_one_vm_keep_their_labels_and_a_model_keeps_its_columns(prometheus):
+    frame = fleet(vms="a").drop(columns="memory")
+    second = frame[frame["time"] < at(300)].assign(core="1", cpu=7.0)
+    prometheus.frame = pd.concat([frame.assign(core="0"), second])
+    metrics = read(prometheus).data.metrics
+    assert metrics == ("cpu{core=0}", "cpu{core=1}")
+    later = read(prometheus, metrics, first=400).data
+    assert np.isnan(later.values).all(axis=0).tolist() == [False, True]
+
+    unaware = read(prometheus, ["cpu"])
+    assert (len(unaware.data), np.isnan(unaware.data["cpu"]).sum()) == (500, 300)
+    assert "several series give cpu of 'a'" in unaware.notes.warnings[0]
+
+
+def test_any_vm_name_stays_text(watch, prometheus, alertmanager):
+    name = '<b>"} 1\n=\\ö'
+    prometheus.frame = fleet(hogs=[("a", 298, 305)]).replace({"entity": {"a": name}})
+    watch.start(listen="127.0.0.1:0", alertmanagers=[alertmanager.url]).poll(300)
+    assert watch.lines[0]["entity"] == alertmanager.alerts[0]["labels"]["instance"] == name
+    assert page(watch.watcher.health.url)[f"score {name}"] > 1
+
+
+def test_warnings_reach_the_terminal_and_the_report(prometheus, cli):
+    prometheus.warnings = ["store <eu> is down"]
+    done = cli("detect", prometheus.url, *QUERIES, "--out", "out")
+    assert done.err.count("Prometheus warned: store <eu> is down") == 1
+    assert "store &lt;eu&gt; is down" in Path("out/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("failure", "message"),
+    [
+        ((422, {"status": "error", "error": "many-to-many"}), "answered 422: many-to-many"),
+        ((500, ""), "answered 500: Internal Server Error"),
+        ((503, "<h1>Try\nlater</h1>"), "answered 503: Try later"),
+        ((302, ""), "answered 302"),
+        ((200, "<html>Sign in</html>"), "is not that of its query API"),
+        ((200, {"data": {"result": [{"value": [0, "1e9"]}]}}), "is not that of its query API"),
+    ],
+)
+def test_a_failure_is_named(prometheus, cli, failure, message):
+    prometheus.failure = failure
+    refused = cli("fit", prometheus.url, "--query", "cpu", "--out", "model")
+    assert (refused.code, message in refused.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "nothing matches cpu_percent, memory_percent"),
+        ([*QUERIES, "--query", "cpus"], "nothing matches cpus from"),
+        (["--query", "rate(x[5m])"], "NAME=PROMQL"),
+        (["--query", "x=a", "--query", "x=b"], "two queries are named 'x'"),
+        (["--start", "yesterday"], "or a duration such as 7d"),
+        (["--start", "2031-01-01"], "--start is later"),
+        (["--step", "1ms"], "more than the limit"),
+        (["--step", "0"], "no step shorter"),
+        (["--decimal", "comma"], "--decimal is for files"),
+        (["export.csv"], "no file beside it"),
+        (["--token-file", "absent"], "cannot read absent"),
+        (["--ca-file", "absent"], "cannot use the CA file"),
+    ],
+)
+def test_a_bad_request_is_named(prometheus, cli, arguments, message):
+    refused = cli("detect", prometheus.url, *arguments, "--out", "out")
+    assert (refused.code, message in refused.err) == (2, True)
+
+
+def test_a_range_is_refused_for_a_file(cli):
+    assert "--start needs a Prometheus" in cli("data", "inspect", "a.csv", "--start", "1d").err
+
+
+BASIC = "Basic " + b64encode(f"me:{SECRET}".encode()).decode()
+CREDENTIALS = [
+    ({"url": f"http://me:{SECRET}@HOST/prefix/"}, "Authorization", BASIC),
+    ({"url": "http://me@HOST/prefix", "password_file": "secret"}, "Authorization", BASIC),
+    ({"url": "http://HOST/prefix", "token_file": "secret"}, "Authorization", f"Bearer {SECRET}"),
+    ({"url": f"http://HOST/prefix?key={SECRET}", "headers": {"X-Key": SECRET}}, "X-Key", SECRET),
+]
+
+
+@pytest.mark.parametrize(("settings", "header", "value"), CREDENTIALS)
+def test_credentials_are_sent_and_never_shown_or_saved(
+    watch, prometheus, alertmanager, cli, settings, header, value
+):
+    Path("secret").write_text(SECRET + "\n")
+    url = settings["url"].replace("http://HOST", prometheus.url).replace("HOST", prometheus.url[7:])
+    source = watch.settings["prometheus"] | settings | {"url": url}
+    config = watch.config(prometheus=source, alertmanagers=[alertmanager.url])
+    shown = [cli("watch", config, "--once"), cli("detect", config, "--out", "out")]
+    assert [done.code for done in shown] == [0, 0]
+    for path, headers, _ in prometheus.requests:
+        assert (path.startswith("/prefix/api/v1/"), headers[header]) == (True, value)
+
+    prometheus.failure = 401, f"refused: {value}, that is, {SECRET}"
+    shown += [cli("watch", config, "--once"), cli("fit", config, "--out", "model")]
+    assert "answered 401: refused: ***" in shown[-1].err
+    files = [file for file in Path().rglob("*.*") if file.is_file() and file.name != "watch.yaml"]
+    text = str([shown, alertmanager.requests, WatchConfig.read(config)])
+    text += "".join(file.read_text("latin-1") for file in files)
+    assert SECRET not in text
+    assert value.split()[-1] not in text
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"prometheus": [f"http://me:{SECRET}@127.0.0.1:1"]},
+        {"prometheus": f"me:{SECRET}@127.0.0.1:1"},
+        {"prometheus": f"http://localhost:1/{SECRET}@127.0.0.1:1"},
+        {"prometheus": {"url": "http://127.0.0.1:1", "headers": f"X-Key: {SECRET}"}},
+        {"prometheus": {"url": "http://127.0.0.1:1", "headers": {"X-Key": f"{SECRET}\r\nX: 1"}}},
+        {"alertmanagers": f"http://me:{SECRET}@127.0.0.1:1"},
+    ],
+)
+def test_a_misplaced_secret_is_not_quoted(watch, cli, settings):
+    refused = cli("watch", watch.config(**settings), "--once")
+    assert (refused.code, SECRET in refused.err) == (2, False)
+
+
+def test_a_rotated_token_is_used_at_once(watch, prometheus):
+    (watch.folder / "token").write_text("first")
+    watch.start(prometheus=watch.settings["prometheus"] | {"token_file": "token"})
+    (watch.folder / "token").write_text("second")
+    watch.poll(300)
+    assert prometheus.requests[0][1]["Authorization"] == "Bearer second"
+
+
+def test_a_private_certificate_is_trusted_only_with_the_ca_file(cli):
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    make += " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out ca.pem"
+    subprocess.run(make.split(), check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain("ca.pem", "key.pem")
+    with closing(StandInPrometheus(tls)) as service:
+        inspect = ("data", "inspect", service.url, *QUERIES, "--header", "X-Tenant: a:b")
+        assert "CERTIFICATE_VERIFY_FAILED" in cli(*inspect).err
+        assert cli(*inspect, "--ca-file", "ca.pem").code == 0
+        assert service.requests[0][1]["X-Tenant"] == "a:b"
+
+
+def test_the_example_config_states_the_defaults():
+    example = WatchConfig.read(Path(__file__).parents[2] / "configs" / "watch.yaml")
+    defaults = WatchConfig(prometheus="http://localhost:9090", model="model")
+    paths = {"model", "state", "incidents"}
+    assert example.model_dump(exclude=paths) == defaults.model_dump(exclude=paths)
+    assert defaults.listen.startswith("127.0.0.1:")
