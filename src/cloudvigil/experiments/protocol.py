@@ -15,6 +15,7 @@ from cloudvigil.core.telemetry import Telemetry
 
 _PROTOCOLS = {
     "alerts": "alerts:Alerting",
+    "contrastive/time-split": "papers.contrastive.protocol:TimeSplit",
     "detection": "detection:Detection",
     "rolling-origin": "rolling_origin:RollingOrigin",
     "som/cost": "papers.som.protocols:Cost",

@@ -1,0 +1,1 @@
+"""Cheng's contrastive detector: its table and sweeps, and learning from few labels."""

@@ -1,0 +1,147 @@
+"""One model for the fleet, fitted on every VM's past and measured on what follows."""
+
+from dataclasses import replace
+from time import process_time
+from typing import Annotated, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from cloudvigil.contrastive import JointDetector
+from cloudvigil.core.arrays import Array, Bools, Floats, Ints
+from cloudvigil.core.detector import Detector
+from cloudvigil.core.errors import InputError, suggest
+from cloudvigil.core.inputs import Batch
+from cloudvigil.core.labels import Labels
+from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.experiments.papers.contrastive.preparation import (
+    jittered,
+    labelled_rows,
+    later_rows,
+    standardised,
+)
+from cloudvigil.experiments.protocol import Outcome, Protocol
+from cloudvigil.metrics import point_metrics, pr_auc, roc_auc
+from cloudvigil.preprocessing import run_depth
+
+Jitter = Annotated[float, Field(ge=0, le=1)]
+
+_BALANCED = ("accuracy", "f1", "precision")
+_EMBEDDED = 400
+
+
+class TimeSplit(Protocol):
+    """`pr_auc` is a mean over VMs and the rest are pooled. There is no point adjustment.
+
+    The 1st, 3rd... VMs are for tuning defaults. The others confirm them, as `confirming_pr_auc`.
+    """
+
+    train_share: float = Field(default=0.5, gt=0, lt=1)
+    """Of each VM's labelled rows. Unlabelled rows before them are trained on too."""
+    gap: int = Field(default=128, ge=0)
+    """The test rows after the split, or after a silence, that are not measured."""
+    incidents: Annotated[int, Field(ge=0)] | Literal["all"] = "all"
+    """How many of the fleet's training incidents keep their labels."""
+    left_out: str | None = None
+    """A kind of fault whose rows are taken out of the training data."""
+    measured: Literal["all", "tuning"] = "all"
+    """The VMs whose test rows are looked at."""
+    most_windows: int = Field(default=40_000, ge=1)
+    """The test rows measured: a uniform sample, the same for every model and seed."""
+    jitter: Jitter = 0
+    """Of the sampling times, in intervals, in training and test alike."""
+    test_jitters: tuple[Jitter, ...] = ()
+    """Also measure ROC-AUC with each of these jitters in the test rows alone."""
+
+    def run(self, data: Telemetry, model: Detector, seed: int) -> Outcome:
+        rng = np.random.default_rng(seed)
+        train, test, labels = self._parts(data, seed)
+        train, test = (jittered(part, self.jitter, rng) for part in (train, test))
+        rows = self._measured_rows(test, labels, model)
+        started = process_time()
+        model.fit(train, "label")
+        fit_seconds = process_time() - started
+
+        faulty = labels.faulty[rows]
+        if isinstance(model, JointDetector):
+            faulty = model.window_codes(labels, rows) > 0
+        scores, even = _scores(model, train, test, rows), _balanced(faulty)
+        units = {}
+        for code in np.unique(test.codes[rows[faulty]]):
+            own, name = test.codes[rows] == code, test.entities[code]
+            units[name] = {"pr_auc": pr_auc(faulty[own], scores[own])}
+            if name in data.entities[1::2]:
+                units[name]["confirming_pr_auc"] = units[name]["pr_auc"]
+
+        metrics = pd.DataFrame(units).mean(axis=1).to_dict()
+        metrics |= {"roc_auc": roc_auc(faulty, scores), "prevalence": float(faulty.mean())}
+        metrics |= point_metrics(faulty, scores > model.threshold)
+        raw: dict[str, Array] = {}
+        if isinstance(model, JointDetector):
+            metrics["f1_at_half"] = point_metrics(faulty, scores > 0.5)["f1"]
+            at_half = point_metrics(faulty[even], scores[even] > 0.5)
+            metrics |= {f"balanced/{name}": at_half[name] for name in _BALANCED}
+            drawn = even[:_EMBEDDED]
+            embeddings = model._embed(_only(model, test, rows[drawn]))
+            raw = {"embeddings": embeddings.astype(np.float16), "faulty": faulty[drawn]}
+        for code, kind in enumerate(labels.classes[1:] if len(labels.classes) > 2 else (), 1):
+            own = np.isin(labels.codes[rows], (0, code))
+            metrics[f"pr_auc/{kind}"] = pr_auc(faulty[own], scores[own])
+        for jitter in self.test_jitters:
+            shaken = _scores(model, train, jittered(test, jitter, rng), rows)
+            metrics[f"roc_auc/{jitter}"] = roc_auc(faulty, shaken)
+        return Outcome(metrics | {"fit_seconds": fit_seconds}, units, raw)
+
+    def _parts(self, data: Telemetry, seed: int) -> tuple[Telemetry, Telemetry, Labels]:
+        """The training rows, with a `label` of 0, 1 or NaN; the test rows; and their labels."""
+        if "label" not in data.annotations:
+            raise InputError("the data have no `label` column; add one, or inject `faults`")
+        labels = Labels.parse(data["label"])
+        later = later_rows(data, labels, self.train_share)
+        data, earlier = standardised(replace(data, annotations={}), ~later), ~later
+        if self.left_out:
+            if self.left_out not in labels.classes[1:]:
+                hint = suggest(self.left_out, labels.classes[1:])
+                raise InputError(f"the data have no fault {self.left_out!r}; {hint}")
+            earlier &= labels.codes != labels.classes.index(self.left_out)
+        if self.measured == "tuning":
+            later &= data.codes % 2 == 0
+        train, faulty, shown = data.take(earlier), labels.faulty[earlier], labels.known[earlier]
+        if self.incidents != "all":
+            shown &= labelled_rows(train, faulty, self.incidents, seed)
+        return (
+            train.annotate(label=np.where(shown, faulty, np.nan)),
+            data.take(later),
+            labels[later],
+        )
+
+    def _measured_rows(self, test: Telemetry, labels: Labels, model: Detector) -> Ints:
+        if model.context > self.gap + 1:
+            raise InputError(f"a window of {model.context} rows needs a gap of at least that many")
+        rows = np.flatnonzero(labels.known & (run_depth(test) >= self.gap))
+        rows = np.sort(np.random.default_rng(0).permutation(rows)[: self.most_windows])
+        if len(np.unique(labels.faulty[rows])) < 2:
+            raise InputError("the test rows must hold both healthy and faulty ones")
+        return rows
+
+
+def _scores(model: Detector, train: Telemetry, test: Telemetry, rows: Ints) -> Floats:
+    if model.context == 1:
+        # Such a model may remember the rows that it has scored, so it gets them all.
+        return model.score(test, past=train).values[rows]
+    return model._score(_only(model, test, rows))
+
+
+def _only(model: Detector, test: Telemetry, rows: Ints) -> Batch:
+    """A batch that asks for these rows, without the cost of all the others."""
+    batch = model.inputs.batch(test, model.context)
+    return replace(batch, ends=rows, memory=model._new_memory(test.entities))
+
+
+def _balanced(faulty: Bools) -> Ints:
+    """As many healthy rows as faulty ones, the same for every model."""
+    rng, size = np.random.default_rng(0), min(faulty.sum(), (~faulty).sum())
+    return np.stack(
+        [rng.permutation(np.flatnonzero(c))[:size] for c in (~faulty, faulty)], 1
+    ).ravel()
