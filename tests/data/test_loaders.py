@@ -151,3 +151,33 @@ def test_a_missing_set_says_how_to_get_it(name, tmp_path):
         MissingDataError, match=f"data fetch {name}|get it from http.* and put .+ in"
     ):
         load_dataset(name, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "times"),
+    [
+        ("yahoo-a1", "A1Benchmark/real_{}.csv", (1, 2)),
+        ("yahoo-a2", "unpacked/A2Benchmark/synthetic_{}.csv", (1416726000, 1416729600)),
+    ],
+)
+def test_yahoo_a1_and_a2_are_hourly(load, name, file, times):
+    text = "timestamp,value,is_anomaly\n{},0.5,0\n{},9,1\n".format(*times)
+    data = load(name, {file.format(10): text, file.format(2): text})
+    assert [entity.split("_")[1] for entity in data.entities] == ["2", "10"]
+    assert (data.metrics, data["label"].tolist()) == (("value",), [0, 1, 0, 1])
+    assert data.ticks[1] - data.ticks[0] == 3600e9
+
+
+@pytest.mark.parametrize("part", ["A3", "A4"])
+def test_yahoo_a3_and_a4_keep_their_components_out_of_the_metrics(load, part):
+    header = (
+        "timestamps,value,anomaly,changepoint,trend,noise,seasonality1,seasonality2,seasonality3"
+    )
+    stem = f"{part}Benchmark/{part}Benchmark"
+    files = {
+        f"{stem}-TS1.csv": f"{header}\n1416726000,3,0,1,1,1,1,0,0\n1416729600,50,1,0,2,1,0,0,0\n",
+        f"{stem}_all.csv": f"timestamps,{part}Benchmark-TS1\n1416726000,3\n",
+    }
+    data = load(f"yahoo-{part.lower()}", files)
+    assert (data.metrics, data["value"].tolist()) == (("value",), [3, 50])
+    assert (data["label"].tolist(), data["changepoint"].tolist()) == ([0, 1], [1, 0])

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cloudvigil.core.errors import ConfigError, InputError, MissingDataError, suggest
 from cloudvigil.core.telemetry import Telemetry
-from cloudvigil.data.loaders import intrusion, nab, nezha, servers, traces
+from cloudvigil.data.loaders import intrusion, nab, nezha, servers, traces, yahoo
 
 DATA_DIR_VARIABLE = "CLOUDVIGIL_DATA"
 
@@ -92,6 +92,20 @@ def _ton_iot(kind: str) -> Dataset:
         patterns=(f"Train_[Tt]est_[Ll]inux_{kind}.csv*",),
         loader=partial(intrusion.load_ton_iot, kind=kind),
         placement=f"Train_test_linux_{kind}.csv",
+    )
+
+
+def _yahoo(benchmark: str, title: str) -> Dataset:
+    return Dataset(
+        f"yahoo-{benchmark.lower()}",
+        f"Yahoo Webscope S5, {benchmark}: {title}",
+        makers="Yahoo",
+        terms="non-commercial research under a signed agreement; may not be redistributed",
+        address="https://webscope.sandbox.yahoo.com/catalog.php?datatype=s&did=70",
+        folder="yahoo-s5",
+        patterns=(f"**/{yahoo.SERIES[benchmark]}*",),
+        loader=partial(yahoo.load_yahoo, benchmark=benchmark),
+        placement=f"the unpacked folder {benchmark}Benchmark",
     )
 
 
@@ -179,6 +193,10 @@ _ALL = (
         download_root=f"{_GITHUB}/IntelligentDDS/Nezha/"
         "d8140101fdb4e7dfb60d3ef9f64706f382b68470/rca_data/",
     ),
+    _yahoo("A1", "real traffic"),
+    _yahoo("A2", "synthetic outliers"),
+    _yahoo("A3", "synthetic outliers under three seasons"),
+    _yahoo("A4", "synthetic outliers and change points"),
 )
 DATASETS = {dataset.name: dataset for dataset in _ALL}
 
