@@ -24,10 +24,7 @@ class Scaler:
 
     @classmethod
     def fit(cls, values: Floats, kind: Scaling = "z-score") -> Self:
-        """Learn from complete training rows.
-
-        A constant metric is measured against its own size, so it stays watched in any unit.
-        """
+        """Learn from complete training rows."""
         if kind == "min-max":
             offset = values.min(axis=0)
             scale = values.max(axis=0) - offset
@@ -37,6 +34,11 @@ class Scaler:
             offset = np.median(values, axis=0)
             scale = np.median(np.abs(values - offset), axis=0) / _MAD_PER_DEVIATION
             scale = np.where(scale > 0, scale, values.std(axis=0))
+        return cls.of(offset, scale)
+
+    @classmethod
+    def of(cls, offset: Floats, scale: Floats) -> Self:
+        """A constant metric is measured against its own size, so it stays watched in any unit."""
         size = np.abs(offset)
         varies = scale > 1e-9 * size  # below that, the spread is rounding error
         return cls(offset, np.where(varies, scale, np.where(size > 0, size, 1.0)))
