@@ -7,7 +7,7 @@ seeds: 5
 
 models:
   # The default encoder by cross-entropy alone. Like `contrastive`, it takes unlabelled rows as healthy.
-  cross-entropy: {model: contrastive, contrastive_weight: 0, synthetic: false}
+  cross-entropy: {model: contrastive, contrastive_weight: 0, self_supervised: false}
   z-score: {model: robust-z, scaling: z-score}
 
 experiments:

@@ -10,6 +10,7 @@ from cloudvigil.core.registry import model_class
 
 # Applied to whichever models have these settings, to keep the suite quick.
 QUICK = {"window": 4, "epochs": 2, "trees": 10, "warm_up": 20, "samples": 300}
+QUICK |= {"epoch_steps": 5}
 QUICK |= {"classifier_settings": {"epochs": 1}, "agent_settings": {"steps": 10}}
 
 STEPS, TRAINING_STEPS = 400, 300

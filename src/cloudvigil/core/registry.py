@@ -20,6 +20,8 @@ _BUILT_IN = {
     "cnn": "baselines.hybrids",
     "cnn-classifier": "baselines.neural",
     "cnn-lstm": "baselines.hybrids",
+    "contrastive": "contrastive.detector",
+    "contrastive-paper": "contrastive.joint",
     "domain-som": "som.detector",
     "dqn": "dqn.agent",
     "fleet-forecaster": "fleet.forecaster.model",

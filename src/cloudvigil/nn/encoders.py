@@ -39,6 +39,38 @@ class SummaryEncoder(Encoder):
         return torch.cat([mean, (windows - mean[:, None]).square().mean(1).sqrt(), rise], 1)
 
 
+@storable("dense-encoder")
+class DenseEncoder(Encoder):
+    """Two dense layers on the flattened window."""
+
+    def __init__(self, metrics: int, window: int, hidden: int, width: int) -> None:
+        super().__init__(metrics=metrics, window=window, hidden=hidden, width=width)
+        self.first, self.second = nn.Linear(metrics * window, hidden), nn.Linear(hidden, width)
+        self.width = width
+
+    def forward(self, windows: Tensor) -> Tensor:
+        return self.second(self.first(windows.flatten(1)).relu()).relu()
+
+
+@storable("convolutional-encoder")
+class ConvolutionalEncoder(Encoder):
+    """Two convolutions over five steps, then a linear map of their mean and maximum over time."""
+
+    def __init__(self, metrics: int, width: int) -> None:
+        super().__init__(metrics=metrics, width=width)
+        self.first = nn.Conv2d(metrics, width, (1, 5), padding=(0, 2))
+        self.second = nn.Conv2d(width, width, (1, 5), padding=(0, 2))
+        self.project = nn.Linear(2 * width, width)
+        self.width = width
+
+    def forward(self, windows: Tensor) -> Tensor:
+        # Seen as images one row high, windows are channels-last already, which is the fast layout.
+        images = windows[:, None].permute(0, 3, 1, 2)
+        maps = self.second(self.first(images).relu_()).relu_()
+        peaks = nn.functional.max_pool2d(maps, (1, windows.shape[1])).flatten(1)
+        return self.project(torch.cat([maps.permute(0, 2, 3, 1).mean((1, 2)), peaks], 1))
+
+
 @storable("recurrent-encoder")
 class RecurrentEncoder(Encoder):
     """The last state of one recurrent layer; `cell` is "RNN", "LSTM" or "GRU"."""

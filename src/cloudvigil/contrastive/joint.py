@@ -1,0 +1,162 @@
+"""The paper's method: an encoder and a linear head, trained together on labelled windows."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+from scipy.special import expit
+from torch import Tensor, nn
+
+from cloudvigil.contrastive.batches import FAULTY, HEALTHY, Batches, balanced_batches
+from cloudvigil.contrastive.encoder import WIDTH, EncoderName, build_encoder
+from cloudvigil.contrastive.loss import Pairs, joint_loss
+from cloudvigil.contrastive.scaling import learn_scales, scaled_windows, starting_memory
+from cloudvigil.contrastive.validation import Validation
+from cloudvigil.core.arrays import Array, Bools, Floats, Ints
+from cloudvigil.core.columns import Data
+from cloudvigil.core.detector import DEFAULT_QUANTILE, Detector, after_past
+from cloudvigil.core.errors import InputError, suggest
+from cloudvigil.core.inputs import Batch
+from cloudvigil.core.labels import Labels
+from cloudvigil.core.registry import register
+from cloudvigil.nn import History, Training, infer, seeded
+from cloudvigil.nn.device import bfloat16
+from cloudvigil.nn.head import ClassifierNetwork, Head
+from cloudvigil.nn.sampling import validation_split
+from cloudvigil.preprocessing import Scaler, Windows
+
+_CALIBRATION_WINDOWS = 4096
+_SCORING_BATCH = 128
+
+
+@register("contrastive-paper")
+class JointDetector(Detector, Training):
+    """Scores a window by C1 and C3, as the probability of an anomaly. It needs both classes."""
+
+    window: int = Field(default=64, ge=1, le=4096)
+    encoder: EncoderName = "cnn"
+    contrastive_weight: float = Field(default=0.5, ge=0, lt=1)
+    """Lambda in C5. At 0 this is a plain classifier; at 1 the head would never learn."""
+    temperature: float = Field(default=0.2, ge=1e-3)
+    positives: int = Field(default=8, ge=1)
+    """The most samples of its own class that an anchor is drawn towards."""
+    negative_ratio: float = Field(default=2.0, gt=0)
+    """An anchor's negatives for each of its positives."""
+    window_label: Literal["last", "any"] = "last"
+    """A window is faulty if its last row is, or if any row is."""
+    batch_size: int = Field(default=128, ge=4, le=4096)
+    epoch_steps: int = Field(default=25, ge=1)
+    """The class-balanced batches in an epoch."""
+    learning_rate: float = Field(default=1e-4, gt=0)
+    validation_share: float = Field(default=0.25, ge=0, le=0.5)
+    """The share of each class's episodes that decides when to stop, and sets the threshold."""
+    precision: Literal["float32", "mixed", "bfloat16"] = "float32"
+    """Where the processor has bfloat16, "mixed" trains in it and "bfloat16" scores in it too."""
+
+    _scales: Scaler
+    """A row for each training VM."""
+    _network: ClassifierNetwork
+    _history: History
+
+    @property
+    def network(self) -> ClassifierNetwork:
+        """The torch module, from z-scored windows to one logit each. Its sigmoid is the score."""
+        self.require_fitted()
+        return self._network
+
+    def scaler(self, entity: str) -> Scaler:
+        """The z-scoring of a training VM."""
+        if entity not in (known := self.inputs.entities):
+            raise InputError(
+                f"VM {entity!r} was not in the training data; {suggest(entity, known)}"
+            )
+        row = known.index(entity)
+        return Scaler(self._scales.offset[row], self._scales.scale[row])
+
+    def transform(self, data: Data, past: Data | None = None) -> Floats:
+        """The embedding (C1) of each row of `data`, in its order; NaN where there is no window."""
+        stream = after_past(self.stream(), past)
+        return stream.advance(data, lambda batch: [self._embed(batch)]).arrays[0]
+
+    def window_codes(self, labels: Labels, ends: Ints) -> Ints:
+        """For the windows that end at these rows: 1 if faulty, 0 if healthy, -1 if unlabelled."""
+        codes = np.minimum(labels.codes[ends], FAULTY)
+        if self.window_label == "any":
+            faults = np.append(0, np.cumsum(labels.faulty))
+            codes[faults[ends + 1] > faults[ends + 1 - self.window]] = FAULTY
+        return codes
+
+    def _fit(self, batch: Batch, labels: Labels) -> None:
+        codes, rng = self.window_codes(labels, batch.ends), np.random.default_rng(self.seed)
+        self._check_classes(codes)
+        self._scales = learn_scales(batch, labels.faulty)
+        windows = scaled_windows(batch, self.window, self._new_memory(batch.data.entities))
+        training, validation = np.arange(len(codes)), None
+        if self.validation_share:
+            rest, held = validation_split(
+                batch.ends, codes, self.window, self.validation_share, rng
+            )
+            if HEALTHY in codes[held] and FAULTY in codes[held]:
+                training, validation = rest, Validation(windows, codes, held, self._scores_of, rng)
+
+        batches = self._batches(windows.keep(training), codes[training], rng)
+        with seeded(self.seed):
+            encoder = build_encoder(self.encoder, len(batch.data.metrics), self.window)
+            self._network = ClassifierNetwork(encoder, Head((WIDTH, 1), 0))
+            self._history = self._train(
+                self._network,
+                lambda: np.arange(self.epoch_steps)[:, None],
+                lambda _: self._loss(*next(batches), rng),
+                validation.loss if validation else None,
+            )
+        if validation:
+            self._threshold = validation.threshold()
+        else:
+            usual = rng.permutation(np.flatnonzero(codes != FAULTY))[:_CALIBRATION_WINDOWS]
+            scores = self._scores_of(windows.keep(usual))
+            self._threshold = float(np.quantile(scores, DEFAULT_QUANTILE))
+
+    def _check_classes(self, codes: Ints) -> None:
+        for code, kind in ((HEALTHY, "healthy ('normal', 0 or False)"), (FAULTY, "faulty")):
+            if code not in codes:
+                raise InputError(
+                    f"{type(self).__name__} needs labels of both classes, but no window of "
+                    f"{self.window} rows is labelled {kind}. The default ContrastiveDetector can "
+                    "also learn with some labels missing, or with none"
+                )
+
+    def _batches(self, windows: Windows, codes: Ints, rng: np.random.Generator) -> Batches:
+        return balanced_batches(windows, codes, self.batch_size, rng)
+
+    def _loss(self, windows: Floats, faulty: Bools, rng: np.random.Generator) -> Tensor:
+        embeddings = self._encode(self._network.tensor(windows), self.precision != "float32")
+        logits, weight = self._network.head(embeddings)[:, 0], self.contrastive_weight
+        pairs = Pairs.draw(faulty, self.positives, self.negative_ratio, rng)
+        return joint_loss(embeddings, logits, faulty, pairs, self.temperature, weight)
+
+    def _new_memory(self, entities: tuple[str, ...]) -> dict[str, Array]:
+        places = pd.Index(self.inputs.entities).get_indexer(pd.Index(entities, dtype="str"))
+        return starting_memory(self._scales, places)
+
+    def _score(self, batch: Batch) -> Floats:
+        return self._scores_of(scaled_windows(batch, self.window, batch.memory))
+
+    def _embed(self, batch: Batch) -> Floats:
+        return self._infer(scaled_windows(batch, self.window, batch.memory), nn.Identity())
+
+    def _scores_of(self, windows: Windows | Floats) -> Floats:
+        # In double precision, which keeps scores near 1 apart.
+        return expit(self._infer(windows, self._network.head)[:, 0].astype(float))
+
+    def _infer(self, windows: Windows | Floats, finish: nn.Module) -> Floats:
+        def forward(inputs: Tensor) -> Tensor:
+            return finish(self._encode(inputs, self.precision == "bfloat16"))
+
+        return infer(self._network, windows, forward, _SCORING_BATCH)
+
+    def _encode(self, inputs: Tensor, reduced: bool) -> Tensor:
+        if not len(inputs):
+            return inputs.new_empty(0, WIDTH)
+        with bfloat16(inputs.device, reduced):
+            return self._network.encoder(inputs).float()
