@@ -1,0 +1,1 @@
+"""Carrying out mitigation decisions through libvirt, and taking them back."""
