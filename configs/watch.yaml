@@ -26,3 +26,8 @@ listen: 127.0.0.1:9757
 # alertmanagers: [http://localhost:9093]
 # alert_labels: {team: platform}
 # labels: labels.jsonl  # for a model fitted with --model adaptive
+
+# mitigation:  # see docs/mitigation.md; a dry run until `act` is true
+#   act: false
+#   uri: qemu:///system
+#   allow: {"10.0.0.5:9100": web-1}

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from cloudvigil import __version__
-from cloudvigil.cli import data, demo, detect, experiments, fit, forecast, record, watch
+from cloudvigil.cli import data, demo, detect, experiments, fit, forecast, mitigation, record, watch
 from cloudvigil.core.errors import CloudvigilError, DataWarning
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ app.command()(record.record)
 app.command()(detect.detect)
 app.command()(watch.watch)
 app.add_typer(data.app, name="data")
+app.add_typer(mitigation.app, name="mitigation")
 
 
 def _show_version(asked: bool) -> None:

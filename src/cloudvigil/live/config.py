@@ -11,6 +11,7 @@ from cloudvigil.core.settings import Settings
 from cloudvigil.core.yaml_file import read_yaml, within
 from cloudvigil.live.durations import Duration
 from cloudvigil.live.endpoint import ADDRESS_ALONE, Endpoint
+from cloudvigil.live.mitigation.settings import MitigationSettings
 from cloudvigil.live.queries import Source
 
 _HOUR, _DAY = 3600, 86_400
@@ -47,6 +48,10 @@ class WatchConfig(Settings):
     """The address of the metrics page. None: no page."""
     labels: Path | None = None
     """A file that operators append labels to, for an `adaptive` model."""
+    mitigation: MitigationSettings | None = None
+    """With `{}`, a dry run of what could be done about each incident."""
+    actions: Path = Path("actions")
+    """Mitigation's journal, log and dumps. Unlike `state`, it must not be lost."""
 
     @classmethod
     def _describe(cls, problem: Mapping[str, Any]) -> str:

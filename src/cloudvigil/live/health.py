@@ -12,7 +12,7 @@ try:
 except ImportError:
     raise CloudvigilError("watch needs prometheus-client: pip install 'cloudvigil[live]'") from None
 
-PARTS = ("prometheus", "data", "disk", "alertmanager", "labels")
+PARTS = ("prometheus", "data", "disk", "alertmanager", "labels", "mitigation")
 NUMBERS = {
     "threshold": "Scores above this are abnormal.",
     "last_step_timestamp_seconds": "The time of the last step that had data.",

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING
 
 from cloudvigil.core.gaps import CARRY_LIMIT
 from cloudvigil.live.alertmanager import Alertmanagers
@@ -18,6 +19,9 @@ from cloudvigil.live.incidents import KINDS, NO_ANSWER, Incident
 from cloudvigil.live.prometheus import Prometheus
 from cloudvigil.live.scorer import Scorer, Step
 from cloudvigil.live.state import StateFolder
+
+if TYPE_CHECKING:
+    from cloudvigil.live.mitigation.responder import Responder
 
 # In seconds. Alerts expire unless they are repeated, however long a step is.
 _LONGEST_SLEEP, _RETRY = 30.0, 5.0
@@ -52,7 +56,10 @@ class Watcher:
             self._fingerprint = self.scorer.fingerprint(self.prometheus.queries)
             if checkpoint := self._folder.checkpoint(self._fingerprint):
                 self.scorer.recall(checkpoint)
+            self.responder = _responder(config)
             self._held = held.pop_all()
+        if self.responder:
+            self.on_step.append(self.responder.hear)
         self._scores: dict[str, float] = {}
         self._warnings: list[str] = []
         self._asked = 0
@@ -87,7 +94,7 @@ class Watcher:
             failures = [Incident(NO_ANSWER, None, clock, clock, True, {"error": str(error)})]
             wait = min(step / SECOND, _RETRY)
         self.ledger.record("source", failures, lambda *_: bool(failures))
-        self._publish(began)
+        self._publish(began, None if failures else now)
         return max(min(wait, _LONGEST_SLEEP) - (time.monotonic() - began), 0)
 
     def save(self, checkpoint: bool = True) -> bool:
@@ -163,7 +170,7 @@ class Watcher:
             for listener in self.on_step:
                 listener(step)
 
-    def _publish(self, began: float) -> None:
+    def _publish(self, began: float, now: int | None = None) -> None:
         scorer, ledger = self.scorer, self.ledger
         try:
             learnt, self.problems["labels"] = scorer.learn(), ""
@@ -171,6 +178,9 @@ class Watcher:
             learnt, self.problems["labels"] = False, str(error)
         self.save(checkpoint=learnt or time.monotonic() >= self._next_checkpoint)
         self.problems["alertmanager"] = "; ".join(self._alerts.deliver(ledger)[:3])
+        if self.responder and now is not None:
+            now += ticks(time.monotonic() - began)
+            self.problems["mitigation"] = self.responder.respond(scorer.model, now)
         kinds = Counter(incident.kind for incident in ledger.open.values())
         numbers = scorer.numbers | {
             "poll_seconds": time.monotonic() - began,
@@ -180,3 +190,11 @@ class Watcher:
         }
         problems = {part: text for part, text in self.problems.items() if text}
         self.health.show(Status(problems, self._scores, {k: kinds[k] for k in KINDS}, numbers))
+
+
+def _responder(config: WatchConfig) -> "Responder | None":
+    if config.mitigation is None:
+        return None
+    from cloudvigil.live.mitigation.responder import Responder  # It brings torch.
+
+    return Responder(config.mitigation, config.actions, config.state / "controller")

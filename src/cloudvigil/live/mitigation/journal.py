@@ -113,7 +113,7 @@ class Journal:
     def note(self, events: list[Event]) -> None:
         """Add to the log."""
         for event in events:
-            log.log(logging.WARNING if event.outcome == "failed" else logging.INFO, "%s", event)
+            log.info("%s", event)
         stamp = {"time": f"{datetime.now(UTC):%FT%TZ}", "format_version": FORMAT_VERSION}
         with (self.folder / EVENTS).open("a") as file:
             file.writelines(json.dumps(asdict(event) | stamp) + "\n" for event in events)

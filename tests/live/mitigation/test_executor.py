@@ -15,7 +15,7 @@ from cloudvigil.vmshield import MitigationController
 
 CHECK, THROTTLE, SANDBOX, QUARANTINE = 0.55, 0.65, 0.8, 0.95
 MAC = "52:54:00:00:00:01"
-STORED = Path(__file__).parents[1] / "stored" / "format-1" / "mitigation-journal"
+STORED = Path(__file__).parents[2] / "stored" / "format-1" / "mitigation-journal"
 
 
 class Crash(BaseException):
