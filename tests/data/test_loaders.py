@@ -133,6 +133,42 @@ def test_ids2018_skips_repeated_headers_and_addresses(load):
     assert data["label"].tolist() == ["normal", "Bot"]
 
 
+def test_the_full_ton_iot_files(load):
+    header = "ts,PID,RDDSK,DSK,CMD,label,type\n"
+    rows = f"9,1,-,atop,sh,1,dos\n{header}9,2, 8K,3%,007,0,normal\n"
+    files = {
+        "linux_disk_1.csv": f"\ufeff{header}{rows}",
+        "linux_disk_2.csv": f"{header}7,3,138.4M,0.5,,1,xss\n",
+        "Train_test_linux_disk.csv": "PID,RDDSK,DSK,CMD,attack,type\n1,2,3,sh,1,dos\n",
+    }
+    data = load("ton-iot-disk-full", files)
+    assert (data.entities, data.metrics) == (("linux_disk_1", "linux_disk_2"), ("RDDSK", "DSK"))
+    np.testing.assert_array_equal(data.values, [[np.nan, np.nan], [8, np.nan], [138.4, 0.5]])
+    assert data["CMD"].tolist() == ["sh", "007", ""]
+    assert data["label"].tolist() == ["dos", "normal", "xss"]
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_the_full_ids2018_files(load, monkeypatch, dtype):
+    if dtype is np.float32:
+        monkeypatch.setattr("cloudvigil.data.loaders.intrusion._IN_DOUBLE_PRECISION", 0)
+    header = "Dst Port,Timestamp,Flow Byts/s,Label\r\n"
+    rows = "80,02/03/2018 08:47:38,Infinity,Benign\r\n22,02/03/2018 01:00:00,,Bot\r\n"
+    wide = f"Flow ID,Src IP,Src Port,Dst IP,{header}a-b,10.0.0.1,5,10.0.0.2,53,x,NaN,Benign\n"
+    data = load("cic-ids2018", {"Friday.csv": (header + rows) * 60_000, "Tuesday.csv": wide})
+    assert (data.metrics, data.lengths.tolist()) == (("Dst Port", "Flow Byts/s"), [120_000, 1])
+    assert data["Dst Port"].tolist() == [80, 22] * 60_000 + [53]
+    assert data["label"].tolist() == ["normal", "Bot"] * 60_000 + ["normal"]
+    assert np.isnan(data["Flow Byts/s"]).all() and data.values.dtype == dtype
+    assert data.time[-2:].tolist() == [119_999, 0]
+
+
+@pytest.mark.parametrize("text", ["Port,Label\n1,Bot\n2", "Port,Label\n", "Port\n1\n"])
+def test_a_cut_or_foreign_ids2018_file_is_named(load, text):
+    with pytest.raises(InputError, match=r"day\.csv"):
+        load("cic-ids2018", {"day.csv": text})
+
+
 def test_nezha_follows_a_renamed_pod_and_ignores_the_corrupt_stamp(load):
     files = {}
     for day, pod in (("2022-08-22", "cart-5f-aa"), ("2022-08-23", "cart-5f-bb")):

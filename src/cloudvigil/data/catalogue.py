@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -109,6 +109,17 @@ def _yahoo(benchmark: str, title: str) -> Dataset:
     )
 
 
+def _full_ton_iot(kind: str) -> Dataset:
+    return replace(
+        _ton_iot(kind),
+        name=f"ton-iot-{kind}-full",
+        title=f"ToN-IoT, all Linux {kind} records",
+        patterns=(f"[Ll]inux_{kind}*.csv*",),
+        loader=partial(intrusion.load_full_ton_iot, kind=kind),
+        placement=f"the linux_{kind} files of Processed_Linux_dataset",
+    )
+
+
 _ALL = (
     Dataset(
         "smd",
@@ -170,6 +181,8 @@ _ALL = (
     ),
     _ton_iot("memory"),
     _ton_iot("disk"),
+    _full_ton_iot("memory"),
+    _full_ton_iot("disk"),
     Dataset(
         "cic-ids2018",
         "CSE-CIC-IDS2018 network flows",
