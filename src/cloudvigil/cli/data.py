@@ -1,11 +1,14 @@
 """`data list`, `data fetch` and `data inspect`."""
 
+from dataclasses import replace
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from cloudvigil.cli.files import Files, takes_files
 from cloudvigil.cli.options import DataDir
+from cloudvigil.core.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, help="List, fetch and inspect data.")
 
@@ -39,9 +42,35 @@ def fetch(
 
 @app.command()
 @takes_files
-def inspect(files: Files) -> None:
+def inspect(
+    files: Files,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Also draw the data, on this page.")
+    ] = None,
+    labels: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The report's classes. Default: by name.")
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace --report.")] = False,
+) -> None:
     """Show what is read from files, and what was assumed or repaired."""
     from cloudvigil.cli.sources import read_source
     from cloudvigil.data.overview import overview
 
-    typer.echo(overview(read_source(files)))
+    if report and (report.suffix != ".html" or report.is_dir()):
+        raise InputError(f"--report must name an .html file, not {report}")
+    if report and report.exists() and not overwrite:
+        raise InputError(f"{report} exists; choose another --report or pass --overwrite")
+    if labels:
+        files = replace(files, annotations=[*(files.annotations or ()), labels])
+    reading = read_source(files)
+    typer.echo(overview(reading))
+    if report:
+        from cloudvigil.cli.steps import what_was_read
+        from cloudvigil.data.survey import Survey
+        from cloudvigil.report import write_report
+        from cloudvigil.report.exploration import exploration_report
+
+        survey = Survey.of(reading.data, labels)
+        page = exploration_report(survey, [what_was_read(reading)], reading.notes.warnings)
+        write_report(page, report)
+        typer.echo(f"\nWrote {report}")
