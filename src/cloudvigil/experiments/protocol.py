@@ -23,7 +23,7 @@ _PROTOCOLS = {
     "tcn-cnn-dqn/classification": "papers.tcn_cnn_dqn.classification:Classification",
     "tcn-cnn-dqn/controller": "papers.tcn_cnn_dqn.controller:Controller",
     "tcn-cnn-dqn/transfer": "papers.tcn_cnn_dqn.transfer:Transfer",
-    "vmshield/mitigation": "papers.vmshield.mitigation:Mitigation",
+    "vmshield/folds": "papers.vmshield.folds:Folds",
 }
 
 
