@@ -10,8 +10,10 @@ from cloudvigil.core.registry import model_class
 
 # Applied to whichever models have these settings, to keep the suite quick.
 QUICK = {"window": 4, "epochs": 2, "trees": 10, "warm_up": 20, "samples": 300}
-QUICK |= {"epoch_steps": 5}
+QUICK |= {"epoch_steps": 5, "epoch_size": 256}
 QUICK |= {"classifier_settings": {"epochs": 1}, "agent_settings": {"steps": 10}}
+QUICK |= {"afe": {"epochs": 1, "epoch_size": 512}, "dac": {"steps": 2}}
+QUICK |= {"tbc": {"epochs": 1, "epoch_size": 256, "trees": 10}}
 
 STEPS, TRAINING_STEPS = 400, 300
 

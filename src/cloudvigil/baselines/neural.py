@@ -9,6 +9,7 @@ from cloudvigil.core.registry import register
 from cloudvigil.nn.classifier import NeuralClassifier, Width
 from cloudvigil.nn.encoders import (
     Autoencoder,
+    CnnLstmEncoder,
     Encoder,
     FlatEncoder,
     LstmCnnEncoder,
@@ -66,6 +67,25 @@ class Lstm(Rnn):
 
     def _encoder(self, metrics: tuple[str, ...]) -> Encoder:
         return RecurrentEncoder(len(metrics), "LSTM", self.units)
+
+
+@register("gru-classifier")
+class Gru(Lstm):
+    """One GRU layer."""
+
+    def _encoder(self, metrics: tuple[str, ...]) -> Encoder:
+        return RecurrentEncoder(len(metrics), "GRU", self.units)
+
+
+@register("cnn-lstm-classifier")
+class CnnLstm(Lstm):
+    """A convolution whose outputs feed an LSTM."""
+
+    bidirectional: bool = False
+    """CNN-BiLSTM: a second LSTM reads the window backwards."""
+
+    def _encoder(self, metrics: tuple[str, ...]) -> Encoder:
+        return CnnLstmEncoder(len(metrics), self.units, self.bidirectional)
 
 
 @register("lstm-cnn-classifier")

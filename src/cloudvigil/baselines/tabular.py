@@ -4,7 +4,10 @@ from abc import abstractmethod
 from typing import ClassVar
 
 import numpy as np
+from pydantic import Field
+from sklearn.ensemble import RandomForestClassifier
 
+from cloudvigil.baselines.trees import Forest
 from cloudvigil.boosting import BoostedTrees, Boosting
 from cloudvigil.core.arrays import Floats, Ints
 from cloudvigil.core.classifier import Classifier
@@ -67,3 +70,21 @@ class LightGbm(TabularClassifier, Boosting):
 
     def _predict_proba(self, batch: Batch) -> Floats:
         return self._trees.probabilities(self._table(batch))
+
+
+@register("random-forest-classifier")
+class RandomForest(TabularClassifier):
+    """scikit-learn's forest with its own defaults. It takes a category's code for a number."""
+
+    trees: int = Field(default=100, ge=1, le=10_000)
+
+    _forest: Forest
+
+    def _learn(self, table: Floats, codes: Ints) -> None:
+        grown = RandomForestClassifier(self.trees, random_state=self.seed).fit(table, codes)
+        trees = [estimator.tree_ for estimator in grown.estimators_]
+        columns = np.eye(len(self.classes))[grown.classes_]
+        self._forest = Forest.from_sklearn(trees, [tree.value[:, 0] @ columns for tree in trees])
+
+    def _predict_proba(self, batch: Batch) -> Floats:
+        return self._forest.mean_output(self._table(batch))

@@ -89,7 +89,7 @@ def run(model: Detector, reading: Reading, early: Bools, out: Path) -> None:
 def _learn(model: Detector, past: Telemetry | None) -> str:
     if model.fitted or past is None:
         return f"Used the saved {model.registered_as}."
-    if isinstance(model, Classifier):
+    if isinstance(model, Classifier) and model.needs_labels:
         raise InputError(
             f"{model.registered_as} learns from labels: run `cloudvigil fit --labels COLUMN`, "
             "then pass its folder as --model"

@@ -1,6 +1,7 @@
 """The classifier role: a detector that also names the kind of fault."""
 
 from abc import abstractmethod
+from typing import ClassVar
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from cloudvigil.core.results import Probabilities
 
 class Classifier(Detector):
     """Subclasses implement `_fit`, which starts with `_labelled_windows`, and `_predict_proba`."""
+
+    needs_labels: ClassVar[bool] = True
 
     _classes: tuple[str, ...] = ()
     _threshold: float | None = 0.5

@@ -20,6 +20,7 @@ _BUILT_IN = {
     "cnn": "baselines.hybrids",
     "cnn-classifier": "baselines.neural",
     "cnn-lstm": "baselines.hybrids",
+    "cnn-lstm-classifier": "baselines.neural",
     "contrastive": "contrastive.detector",
     "contrastive-paper": "contrastive.joint",
     "domain-som": "som.detector",
@@ -27,6 +28,8 @@ _BUILT_IN = {
     "fleet-forecaster": "fleet.forecaster.model",
     "fleet-forecaster-blend": "fleet.forecaster.blend",
     "fleet-detector": "fleet.detector.model",
+    "gru-classifier": "baselines.neural",
+    "gru-gbm-classifier": "baselines.gru_gbm",
     "isolation-forest": "baselines.isolation_forest",
     "k-means": "baselines.neighbours",
     "k-nn": "baselines.neighbours",
@@ -39,6 +42,7 @@ _BUILT_IN = {
     "mitigation-controller": "vmshield.controller",
     "mlp-classifier": "baselines.neural",
     "random": "baselines.trivial",
+    "random-forest-classifier": "baselines.tabular",
     "rnn-classifier": "baselines.neural",
     "robust-z": "baselines.trivial",
     "seasonal-naive": "baselines.naive",
@@ -48,6 +52,11 @@ _BUILT_IN = {
     "var-cnn-lstm": "forecasting.hybrid",
     "var-gru": "baselines.hybrids",
     "var-mlp": "baselines.hybrids",
+    "vmshield": "vmshield.model",
+    "vmshield-classifier": "vmshield.classifier",
+    "vmshield-clustering": "vmshield.clustering",
+    "vmshield-encoder": "vmshield.encoder",
+    "xgboost-classifier": "baselines.extreme_boosting",
 }
 _registered: dict[str, "type[Model]"] = {}
 

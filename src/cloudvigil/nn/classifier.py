@@ -22,7 +22,7 @@ from cloudvigil.nn.device import bfloat16, choose_device, seeded
 from cloudvigil.nn.encoders import Encoder
 from cloudvigil.nn.head import ClassifierNetwork, Head, focal_loss
 from cloudvigil.nn.network import infer
-from cloudvigil.nn.sampling import Balancing, epoch_sample, validation_split
+from cloudvigil.nn.sampling import Balancing, epoch_sample, validation_split, with_synthetic
 from cloudvigil.nn.training import History, Training, shuffled_batches
 from cloudvigil.nn.tuner import NetworkTuner
 from cloudvigil.preprocessing import Scaler, Windows, class_weights
@@ -49,7 +49,7 @@ class NeuralClassifier(FineTunable, Training):
     validation_share: float = Field(default=0.2, ge=0, le=0.5)
     """The share of each class's episodes that decides when to stop."""
     balancing: Balancing = "undersample"
-    """Draw each class equally often, weigh the loss to the same end, or do neither."""
+    """Draw each class equally often, or weigh the loss or add synthetic windows to the same end."""
     focal_gamma: float = Field(default=0.0, ge=0, le=10)
     """Above 0, the focal loss, in which windows that are already right count for less."""
     checkpoints: tuple[Annotated[float, Field(gt=0, le=1)], ...] = ()
@@ -142,6 +142,8 @@ class NeuralClassifier(FineTunable, Training):
         windows = self._windows(batch)
         self._healthy = _most_typical(windows, training[codes[training] == 0])
         self._accuracies, self._checkpoints = [], {}
+        if self.balancing == "smote":
+            windows, codes, training = with_synthetic(windows, codes, training, self.seed)
         with seeded(self.seed):
             encoder = self._encoder(batch.data.metrics)
             head = Head((encoder.width, *self.hidden, len(self.classes)), self.dropout)

@@ -99,6 +99,21 @@ class LstmCnnEncoder(Encoder):
         return self.convolution(self.recurrent(windows)[0].mT).relu().mean(2)
 
 
+@storable("cnn-lstm-encoder")
+class CnnLstmEncoder(Encoder):
+    """A convolution, then the last state of an LSTM over its outputs, in one or both directions."""
+
+    def __init__(self, metrics: int, units: int, bidirectional: bool) -> None:
+        super().__init__(metrics=metrics, units=units, bidirectional=bidirectional)
+        self.convolution = nn.Conv1d(metrics, units, 3, padding=1)
+        self.recurrent = nn.LSTM(units, units, batch_first=True, bidirectional=bidirectional)
+        self.width = units * (1 + bidirectional)
+
+    def forward(self, windows: Tensor) -> Tensor:
+        last_states = self.recurrent(self.convolution(windows.mT).relu().mT)[1][0]
+        return last_states.transpose(0, 1).flatten(1)
+
+
 @storable("autoencoder")
 class Autoencoder(Encoder):
     """A dense bottleneck, with the decoder that training needs."""

@@ -5,9 +5,10 @@ from typing import Literal
 import numpy as np
 
 from cloudvigil.core.arrays import Bools, Ints
-from cloudvigil.preprocessing import hold_out_groups, purge, undersample
+from cloudvigil.nn.training import shuffled_batches
+from cloudvigil.preprocessing import Windows, hold_out_groups, purge, smote, undersample
 
-Balancing = Literal["undersample", "weights", "none"]
+Balancing = Literal["undersample", "weights", "smote", "none"]
 
 _BLOCK_WINDOWS = 8
 _LEAST_PER_EPOCH = 1024
@@ -41,3 +42,20 @@ def epoch_sample(codes: Ints, balancing: Balancing, stride: int, rng: np.random.
     """A fresh one in `stride` of the windows, or more where they are few."""
     pool = undersample(codes, rng) if balancing == "undersample" else np.arange(len(codes))
     return rng.permutation(pool)[: max(len(codes) // stride, _LEAST_PER_EPOCH)]
+
+
+def with_synthetic(
+    windows: Windows, codes: Ints, training: Ints, seed: int
+) -> tuple[Windows, Ints, Ints]:
+    """The same three, each followed by SMOTE's additions to the training windows."""
+    made, made_codes = (a[len(training) :] for a in smote(windows[training], codes[training], seed))
+    added = np.arange(len(made))
+    values = np.concatenate([windows.values, made.reshape(-1, made.shape[2])])
+    ends = np.append(windows.ends, len(windows.values) + (added + 1) * windows.length - 1)
+    more = Windows(values, ends, windows.length)
+    return more, np.append(codes, made_codes), np.append(training, len(codes) + added)
+
+
+def drawn_batches(count: int, draws: int, size: int, rng: np.random.Generator) -> list[Ints]:
+    """An epoch of a fixed cost: `draws` of `count` rows, with repeats only where they are few."""
+    return shuffled_batches(np.resize(rng.permutation(count), draws), size, rng)

@@ -37,7 +37,7 @@ class CategoryEncoder:
         found = [pd.Index(self.known[name]).get_indexer(columns[name]) for name in self.known]
         return np.stack(found, axis=1) + 1
 
-    def beside(self, table: Floats, columns: Mapping[str, Array], rows: Ints) -> Floats:
+    def beside(self, table: Floats, columns: Mapping[str, Array], rows: Ints | slice) -> Floats:
         """`table`, followed by the codes of these `rows` if there are any text columns."""
         return np.hstack([table, self.codes(columns)[rows]]) if self.known else table
 

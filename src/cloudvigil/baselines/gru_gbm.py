@@ -1,0 +1,49 @@
+"""GRU-GBM: boosted trees on the state of a GRU."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from cloudvigil.baselines.neural import Gru
+from cloudvigil.boosting import BoostedTrees, Boosting
+from cloudvigil.core.arrays import Floats
+from cloudvigil.core.classifier import Classifier
+from cloudvigil.core.inputs import Batch
+from cloudvigil.core.labels import Labels
+from cloudvigil.core.registry import register
+from cloudvigil.nn import Training, infer
+from cloudvigil.nn.classifier import Width
+from cloudvigil.nn.sampling import Balancing
+
+# Coarse enough that a state's last digits, which vary with the batch, hardly ever cross a cut.
+_DECIMALS = 2
+
+
+@register("gru-gbm-classifier")
+class GruGbm(Classifier, Training, Boosting):
+    """A GRU classifier is trained first, and trees then take the place of its last layer."""
+
+    window: int = Field(default=64, ge=1, le=4096)
+    units: Width = 64
+    stride: int = Field(default=7, ge=1)
+    validation_share: float = Field(default=0.2, ge=0, le=0.5)
+    balancing: Balancing = "undersample"
+    precision: Literal["float32", "mixed"] = "mixed"
+    trees: int = Field(default=100, ge=1, le=100_000)
+
+    _gru: Gru
+    _trees: BoostedTrees
+
+    def _fit(self, batch: Batch, labels: Labels) -> None:
+        batch = self._labelled_windows(batch, labels)
+        self._gru = Gru(**self.model_dump(exclude=set(Boosting.model_fields)))
+        self._gru.fit(batch.data, np.array([*labels.classes, ""])[labels.codes])
+        codes = labels.codes[batch.ends]
+        self._trees = self._boost_classes(self._states(batch), codes, len(self.classes), self.seed)
+
+    def _states(self, batch: Batch) -> Floats:
+        return infer(self._gru.network.encoder, self._gru._windows(batch)).round(_DECIMALS)
+
+    def _predict_proba(self, batch: Batch) -> Floats:
+        return self._trees.probabilities(self._states(batch))

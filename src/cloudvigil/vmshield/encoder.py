@@ -1,0 +1,168 @@
+"""The Adaptive Feature Encoder (AFE): Eq 1-31."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from cloudvigil.core.arrays import Floats, Ints
+from cloudvigil.core.columns import Data
+from cloudvigil.core.detector import Detector, after_past, healthy_windows
+from cloudvigil.core.inputs import Batch
+from cloudvigil.core.labels import Labels
+from cloudvigil.core.registry import register
+from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.nn import Training, infer, seeded
+from cloudvigil.nn.classifier import Width
+from cloudvigil.nn.sampling import drawn_batches
+from cloudvigil.preprocessing import CategoryEncoder, Scaler, Smoother, Windows
+from cloudvigil.vmshield.networks import DenoisingAutoencoder
+from cloudvigil.vmshield.profiles import Profiles
+
+_MOST_FOR_STATISTICS = 8192
+_MOST_CATEGORIES = 1024
+
+
+class Encoding(Training):
+    """The encoder's settings."""
+
+    widths: tuple[Width, ...] = Field(default=(128, 64, 16), min_length=1)
+    """The narrowing layers; the last is the latent vector."""
+    smoother: Smoother | None = "exponential"
+    """Eq 9-11, within each window."""
+    per_vm: bool = True
+    """Measure a VM against its own healthy past, if windows are longer than one row."""
+    embedding: Width | None = None
+    """The width of each text column's learned embedding (Eq 13); by default, one-hot (Eq 12)."""
+    keep: float = Field(default=0.9, gt=0, le=1)
+    """Eq 21: the share of inputs that corruption leaves."""
+    noise: float = Field(default=0.1, ge=0)
+    """Eq 22."""
+    temporal_weight: float = Field(default=0.1, ge=0)
+    """Eq 28."""
+    averaged: int = Field(default=3, ge=1, le=256)
+    """Eq 26: how many of the latest latent vectors are averaged."""
+    quantum: float = Field(default=0.05, ge=0)
+    """Eq 31; 0 for no rounding."""
+    epoch_size: int = Field(default=4096, ge=4)
+    """The windows drawn for one epoch, however many there are."""
+    epochs: int = Field(default=8, ge=1)
+    batch_size: int = Field(default=128, ge=4)
+    learning_rate: float = Field(default=3e-3, gt=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Telemetry as the stages read it."""
+
+    readings: Floats
+    profiles: Ints
+    deviations: Floats
+    encoded: Floats
+    """The network's input: the deviations, then the codes of the commonest categories."""
+    codes: Floats
+    """Of all categories."""
+
+
+@register("vmshield-encoder")
+class FeatureEncoder(Detector, Encoding):
+    """A denoising autoencoder of healthy windows. Alone, it scores by reconstruction error."""
+
+    reads_categories: ClassVar[bool] = True
+
+    window: int = Field(default=16, ge=1, le=4096)
+
+    _profiles: Profiles
+    _categories: CategoryEncoder
+    _common: CategoryEncoder
+    """The network reads only the commonest categories, since each costs it a column per row."""
+    _network: DenoisingAutoencoder
+    _latent_scaler: Scaler
+
+    @property
+    def context(self) -> int:
+        return 1 if self.window == 1 else self.window + self.averaged - 1
+
+    @property
+    def profiles(self) -> Profiles:
+        """What is usual for each VM."""
+        self.require_fitted()
+        return self._profiles
+
+    def transform(self, data: Data, past: Data | None = None) -> Floats:
+        """A latent vector for each row of `data`, in its order; NaN until a window is full."""
+        stream = after_past(self.stream(), past)
+        return stream.advance(data, lambda b: self.encode(self.rows(b.data), b.ends)[:1]).arrays[0]
+
+    def rows(self, data: Telemetry, profiles: Ints | None = None) -> Rows:
+        """Imputed telemetry, measured against these profiles, or each VM's own."""
+        profiles = self._profiles.of(data) if profiles is None else profiles
+        deviations = self._profiles.standardise(data.values, profiles)
+        encoded = self._common.beside(deviations, data.categories, slice(None))
+        codes = self._categories.beside(deviations[:, :0], data.categories, slice(None))
+        return Rows(data.values, profiles, deviations, encoded, codes)
+
+    def encode(self, rows: Rows, ends: Ints) -> list[Floats]:
+        """For each of `ends`: its latent vector (Eq 26, 30, 31), and its newest row's error."""
+        latents, errors = self._averaged(rows, ends)
+        latents = self._latent_scaler.transform(latents)
+        return [
+            np.round(latents / self.quantum) * self.quantum if self.quantum else latents,
+            errors,
+        ]
+
+    def _score(self, batch: Batch) -> Floats:
+        return self._averaged(self.rows(batch.data), batch.ends)[1]
+
+    def _fit(self, batch: Batch, labels: Labels) -> None:
+        data, rng = batch.data, np.random.default_rng(self.seed)
+        ends = batch.ends[healthy_windows(batch, labels, self.context)]
+        self._profiles = Profiles.fit(data, ends, self.per_vm and self.window > 1)
+        self._categories = CategoryEncoder.fit(data.categories, _MOST_CATEGORIES)
+        self._common = CategoryEncoder.fit(data.categories)
+        rows = self.rows(data)
+        with seeded(self.seed):
+            sizes = len(data.metrics), self._common.sizes, self.embedding, self.window
+            self._network = DenoisingAutoencoder(*sizes, self.smoother, self.widths)
+            self._learn(rows.encoded, ends, rng)
+        self._network.settle()
+        latents, errors = self._averaged(rows, ends[:: len(ends) // _MOST_FOR_STATISTICS + 1])
+        self._latent_scaler = Scaler.fit(latents)
+        self._threshold = float(np.quantile(errors, 0.99))
+
+    def _learn(self, table: Floats, ends: Ints, rng: np.random.Generator) -> None:
+        network = self._network
+        # Eq 27 needs each window's neighbour, which single rows in no order do not have.
+        paired = self.window > 1 and self.temporal_weight > 0
+        neighbours = np.where(np.isin(ends - 1, ends), ends - 1, ends)
+
+        def loss(chosen: Ints) -> Tensor:
+            drawn = np.append(ends[chosen], neighbours[chosen]) if paired else ends[chosen]
+            clean = network.clean(network.tensor(Windows(table, drawn, self.window)[:]))
+            latents = network(clean, self.keep, self.noise)
+            change = torch.sub(*latents.chunk(2)).square().mean() if paired else 0
+            return network.errors(latents, clean).mean() + self.temporal_weight * change  # Eq 28
+
+        sizes = len(ends), self.epoch_size, self.batch_size
+        self._train(network, lambda: drawn_batches(*sizes, rng), loss)
+
+    def _averaged(self, rows: Rows, ends: Ints) -> tuple[Floats, Floats]:
+        network = self._network
+
+        def forward(windows: Tensor) -> Tensor:
+            clean = network.clean(windows)
+            latents = network(clean)
+            return torch.cat([network.errors(latents, clean)[:, -1].mean(1, True), latents], 1)
+
+        needed, latest = trailing(ends, self.context - self.window + 1)
+        windows = Windows(rows.encoded, needed, self.window)
+        found = infer(network, windows, forward, 1024)[latest]
+        return found[:, :, 1:].mean(axis=1), found[:, -1, 0]
+
+
+def trailing(ends: Ints, count: int) -> tuple[Ints, Ints]:
+    """The rows among the `count` up to any of `ends`, and for each end its places among them."""
+    return np.unique(ends[:, None] - np.arange(count)[::-1], return_inverse=True)

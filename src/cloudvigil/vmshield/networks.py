@@ -1,0 +1,103 @@
+"""VMShield's two networks: the denoising autoencoder and the transformer."""
+
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from cloudvigil.core.arrays import Array
+from cloudvigil.core.storage import storable
+from cloudvigil.nn import Network
+from cloudvigil.nn.transformer import TransformerEncoder
+from cloudvigil.preprocessing import Smoother, smooth
+
+
+class DoubleNetwork(Network):
+    """Trained in single precision, then `settle`d into double.
+
+    Single-precision outputs differ in their last digits with the size of the batch. Rounding
+    (Eq 31) and trees would turn that into a visible difference between a stream and a batch.
+    """
+
+    def tensor(self, values: Array) -> Tensor:
+        return torch.from_numpy(np.array(values)).to(next(self.parameters()))
+
+    def settle(self) -> Self:
+        """Ready to score, on the CPU."""
+        return self.cpu().double().eval()
+
+    @classmethod
+    def from_saved(cls, saved: dict[str, Any]) -> Self:
+        return super().from_saved(saved).settle()
+
+
+@storable("denoising-autoencoder")
+class DenoisingAutoencoder(DoubleNetwork):
+    """Eq 17-23. A row of a window holds its `metrics`, then a code for each of `categories`."""
+
+    smoothing: Tensor
+
+    def __init__(
+        self,
+        metrics: int,
+        categories: list[int],
+        embedding: int | None,
+        window: int,
+        smoother: Smoother | None,
+        widths: tuple[int, ...],
+    ) -> None:
+        shape = {"metrics": metrics, "categories": categories, "window": window}
+        super().__init__(embedding=embedding, smoother=smoother, widths=widths, **shape)
+        self.metrics, self.categories = metrics, categories
+        # Eq 9-11 as a matrix, so that smoothing stays inside the window and adds no context.
+        weights = smooth(np.eye(window), np.arange(window), window, smoother or "mean")
+        smoothing = torch.from_numpy(weights).float() if smoother else torch.eye(window)
+        self.register_buffer("smoothing", smoothing, persistent=False)
+
+        one_hot = sum(categories)
+        embedded = embedding * len(categories) if embedding else 0
+        self.embed = nn.Linear(one_hot, embedded, bias=False) if embedded else nn.Identity()
+        self.encode = _dense((window * (metrics + (embedded or one_hot)), *widths))
+        self.decode = _dense(widths[::-1])
+        self.decode.append(nn.Linear(widths[0], window * (metrics + one_hot)))
+
+    def clean(self, windows: Tensor) -> Tensor:
+        """Smoothed readings and one-hot categories (Eq 12): what the decoder must rebuild."""
+        codes = windows[..., self.metrics :].long().unbind(2)
+        one_hot = map(nn.functional.one_hot, codes, self.categories)
+        return torch.cat([self.smoothing @ windows[..., : self.metrics], *one_hot], 2)
+
+    def forward(self, clean: Tensor, keep: float = 1, noise: float = 0) -> Tensor:
+        """The latent vectors, after the corruption of Eq 21-22 if asked for."""
+        readings, one_hot = clean[..., : self.metrics], clean[..., self.metrics :]
+        inputs = torch.cat([readings, self.embed(one_hot)], 2).flatten(1)  # Eq 13
+        if keep < 1 or noise:
+            inputs = nn.functional.dropout(inputs, 1 - keep) + noise * torch.randn_like(inputs)
+        return self.encode(inputs)
+
+    def errors(self, latents: Tensor, clean: Tensor) -> Tensor:
+        """Eq 24: the squared error of each rebuilt element."""
+        return (self.decode(latents).view_as(clean) - clean).square()
+
+
+@storable("threat-transformer")
+class ThreatTransformer(DoubleNetwork):
+    """Eq 47-55: from a sequence of tokens to its logit, followed by its pooled state."""
+
+    def __init__(self, **architecture: Any) -> None:
+        super().__init__(**architecture)
+        self.encoder = TransformerEncoder(**architecture)
+        self.head = nn.Linear(self.encoder.width, 1)
+
+    def forward(self, sequences: Tensor) -> Tensor:
+        pooled = self.encoder(sequences)
+        return torch.cat([self.head(pooled), pooled], 1)
+
+
+def _dense(widths: tuple[int, ...]) -> nn.Sequential:
+    layers = nn.Sequential()
+    for inputs, outputs in pairwise(widths):
+        layers.extend([nn.Linear(inputs, outputs, bias=False), nn.BatchNorm1d(outputs), nn.ReLU()])
+    return layers
