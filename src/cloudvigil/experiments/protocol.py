@@ -23,7 +23,10 @@ _PROTOCOLS = {
     "tcn-cnn-dqn/classification": "papers.tcn_cnn_dqn.classification:Classification",
     "tcn-cnn-dqn/controller": "papers.tcn_cnn_dqn.controller:Controller",
     "tcn-cnn-dqn/transfer": "papers.tcn_cnn_dqn.transfer:Transfer",
+    "vmshield/cost": "papers.vmshield.cost:Cost",
     "vmshield/folds": "papers.vmshield.folds:Folds",
+    "vmshield/mitigation": "papers.vmshield.mitigation:Mitigation",
+    "vmshield/unseen": "papers.vmshield.unseen:Unseen",
 }
 
 

@@ -55,7 +55,7 @@ class Folds(Protocol):
         pooled = quality(truth[judged], scores[judged], flagged[judged])
         metrics = pd.DataFrame(units).mean(axis=1).to_dict()
         metrics |= {f"pooled/{name}": pooled[name] for name in ("f1", "tpr")}
-        metrics["window_seconds"] = window_seconds(model, readable)
+        metrics["window_seconds"] = window_seconds(model, _part(model, readable, judged))
         # The rows around the first attack that follows a full window of scored ones.
         onset = int(np.argmax(judged & truth & np.roll(judged & ~truth, _ROWS_SHOWN // 2)))
         shown = slice(max(onset - _ROWS_SHOWN // 2, 0), onset + _ROWS_SHOWN // 2)
@@ -96,13 +96,13 @@ def fit_binary(
 ) -> None:
     """Fit on the `seen` rows, with "attack" or "normal" for the `taught` ones."""
     binary = np.where(taught, np.where(labels.faulty, ATTACK, NORMAL), "")
-    model.fit(replace(data, annotations={"label": binary}).take(seen), "label")
+    model.fit(_part(model, replace(data, annotations={"label": binary}), seen), "label")
 
 
 def scores_of(model: Classifier, data: Telemetry, test: Bools) -> Floats:
     """The scores of the `test` rows, whose windows may reach into the rows around them."""
     near = ~purge(test, model.context - 1)
-    return model.stream().update(data.take(near)).values[test[near]]
+    return model.stream().update(_part(model, data, near)).values[test[near]]
 
 
 def as_read_by(model: Classifier, data: Telemetry, train: Bools) -> Telemetry:
@@ -113,3 +113,9 @@ def as_read_by(model: Classifier, data: Telemetry, train: Bools) -> Telemetry:
     one_hot = encoder.one_hot(data.categories)
     names = (*data.metrics, *(f"category {code}" for code in range(one_hot.shape[1])))
     return replace(data, metrics=names, values=np.hstack([data.values, one_hot]), categories={})
+
+
+def _part(model: Classifier, data: Telemetry, rows: Bools) -> Telemetry:
+    """Single rows are numbered afresh, since a sample of them has no regular step."""
+    part = data.take(rows)
+    return replace(part, time=part.positions) if model.context == 1 else part
