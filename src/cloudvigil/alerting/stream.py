@@ -32,18 +32,6 @@ _LEAST_OTHER_BLAME = 0.25
 """As a share of the top metric's."""
 
 
-def detect(
-    model: Detector, data: Data, past: Data | None = None, rule: AlertRule | None = None
-) -> tuple[Scores, Alerts]:
-    """The scores and the alerts of `data`. `past` is the history that leads up to it."""
-    stream = AlertStream(model, rule)
-    if past is not None:
-        stream.catch_up(past)
-    scores, alerts = stream.update(data)
-    model.warn_of_unscored(scores)
-    return scores, alerts
-
-
 @runtime_checkable
 class Budgeted(Protocol):
     """A detector that was calibrated for a budget of alerts."""

@@ -6,7 +6,14 @@ from typing import Annotated
 import typer
 
 from cloudvigil.cli.files import Files, takes_files
-from cloudvigil.cli.options import ModelChoice, ModelConfig, Overrides, Overwrite
+from cloudvigil.cli.options import (
+    FleetJobs,
+    ModelChoice,
+    ModelConfig,
+    Overrides,
+    Overwrite,
+    Scheduler,
+)
 
 _UNTIL_HELP = "Learn from the rows before this time, and check the rest. Default: the early part."
 
@@ -19,14 +26,18 @@ def detect(
     model: ModelChoice = None,
     config: ModelConfig = None,
     overrides: Overrides = None,
+    jobs: FleetJobs = None,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Find the incidents in telemetry, with no labels and no tuning."""
     from cloudvigil.cli import detection, steps
     from cloudvigil.core.detector import Detector
+    from cloudvigil.parallel import spread
 
     steps.claim_out(out, detection.OUTPUTS, overwrite)
     detector = steps.choose_model(model, config, overrides, Detector, "fleet-detector")  # type: ignore[type-abstract]
-    reading = steps.read_for(detector, files)
-    early = detection.early_rows(reading.data, detector, train_until, files.timezone)
-    detection.run(detector, reading, early, out)
+    with spread(jobs, scheduler):
+        reading = steps.read_for(detector, files)
+        early = detection.early_rows(reading.data, detector, train_until, files.timezone)
+        detection.run(detector, reading, early, out)

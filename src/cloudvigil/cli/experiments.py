@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cloudvigil.cli.options import DataDir, Jobs, Overrides, Overwrite
+from cloudvigil.cli.options import DataDir, Jobs, Overrides, Overwrite, Scheduler
 
 if TYPE_CHECKING:
     from cloudvigil.experiments import Results
@@ -21,6 +21,7 @@ def run(
     out: Annotated[Path, typer.Option(help="The run's folder. Use it again to resume.")],
     overrides: Overrides = None,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     device: Annotated[
         str | None, typer.Option(help="For neural models: auto, cpu or cuda.")
     ] = None,
@@ -33,7 +34,13 @@ def run(
     loaded = experiments.load_config(config, overrides or ())
     try:
         results = experiments.run(
-            loaded, out, jobs=jobs, data_dir=data_dir, device=device, overwrite=overwrite
+            loaded,
+            out,
+            jobs=jobs,
+            scheduler=scheduler,
+            data_dir=data_dir,
+            device=device,
+            overwrite=overwrite,
         )
     except KeyboardInterrupt:
         typer.echo("Interrupted. Finished jobs are kept; the same command resumes.", err=True)
@@ -56,6 +63,7 @@ def check(
     junit: Annotated[Path, typer.Option(help="Where the JUnit XML goes.")] = Path("runs/check.xml"),
     overrides: Overrides = None,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     data_dir: DataDir = None,
 ) -> None:
     """Compare configs' results with their committed numbers."""
@@ -68,7 +76,9 @@ def check(
     for name, config in loaded.items():
         numbers = gate.numbers_path(locate(name))
         with tempfile.TemporaryDirectory() as scratch:
-            results = experiments.run(config, scratch, jobs=jobs, data_dir=data_dir, report=False)
+            results = experiments.run(
+                config, scratch, jobs=jobs, scheduler=scheduler, data_dir=data_dir, report=False
+            )
         if update and not results.problems():
             typer.echo(f"wrote {gate.commit_numbers(results, numbers)} numbers to {numbers}")
         suites[name] = gate.check_numbers(results, numbers)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from cloudvigil.cli.files import Files, takes_files
-from cloudvigil.cli.options import ModelConfig, Overrides, Overwrite
+from cloudvigil.cli.options import FleetJobs, ModelConfig, Overrides, Overwrite, Scheduler
 
 
 @takes_files
@@ -23,17 +23,21 @@ def fit(
     ] = None,
     config: ModelConfig = None,
     overrides: Overrides = None,
+    jobs: FleetJobs = None,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Fit a model on telemetry and save it, for `detect --model` or `forecast --model`."""
     from cloudvigil.cli import steps
     from cloudvigil.core.estimator import Estimator
     from cloudvigil.core.storage import MANIFEST
+    from cloudvigil.parallel import spread
 
     steps.claim_out(out, [MANIFEST], overwrite)
     estimator = steps.choose_model(model, config, overrides, Estimator, "fleet-detector")  # type: ignore[type-abstract]
     if labels:
         files = replace(files, annotations=[*(files.annotations or ()), labels])
     estimator = estimator.clone()
-    estimator.fit(steps.read_for(estimator, files).data, labels).save(out)
+    with spread(jobs, scheduler):
+        estimator.fit(steps.read_for(estimator, files).data, labels).save(out)
     typer.echo(f"Saved {estimator.registered_as} in {out}.")

@@ -6,7 +6,14 @@ from typing import Annotated
 import typer
 
 from cloudvigil.cli.files import Files, takes_files
-from cloudvigil.cli.options import ModelChoice, ModelConfig, Overrides, Overwrite
+from cloudvigil.cli.options import (
+    FleetJobs,
+    ModelChoice,
+    ModelConfig,
+    Overrides,
+    Overwrite,
+    Scheduler,
+)
 
 _HORIZON_HELP = "Steps to forecast. Default: the model's, which is 24 for a new one."
 _LIMIT_HELP = "A capacity limit; repeatable. Default: 90 for metrics that look like percentages."
@@ -21,15 +28,19 @@ def forecast(
     model: ModelChoice = None,
     config: ModelConfig = None,
     overrides: Overrides = None,
+    jobs: FleetJobs = None,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Forecast each VM's load, and say which VMs may reach a limit."""
     from cloudvigil.cli import forecasting, steps
     from cloudvigil.core.forecaster import Forecaster
+    from cloudvigil.parallel import spread
 
     steps.claim_out(out, forecasting.OUTPUTS, overwrite)
     chosen = steps.choose_model(model, config, overrides, Forecaster, "fleet-forecaster")  # type: ignore[type-abstract]
     horizon = horizon or chosen.horizon
     forecaster = forecasting.with_horizon(chosen, horizon)
-    reading = steps.read_for(forecaster, files)
-    forecasting.run(forecaster, reading, horizon, limit or [], out)
+    with spread(jobs, scheduler):
+        reading = steps.read_for(forecaster, files)
+        forecasting.run(forecaster, reading, horizon, limit or [], out)

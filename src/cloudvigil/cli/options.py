@@ -14,6 +14,14 @@ DataDir = Annotated[
 Jobs = Annotated[
     int | None, typer.Option(min=1, max=1024, help="Worker processes. Default: one per core.")
 ]
+FleetJobs = Annotated[
+    int | None,
+    typer.Option(min=1, max=1024, help="Share the VMs among this many processes. Default: 1."),
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Work on a Dask cluster, such as tcp://host:8786."),
+]
 Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; nest keys with dots."),

@@ -16,6 +16,7 @@ from cloudvigil.core.forecasts import STATISTICS, Backtest, Forecast
 from cloudvigil.core.gaps import CARRY_LIMIT
 from cloudvigil.core.inputs import Batch
 from cloudvigil.core.labels import Labels
+from cloudvigil.core.per_vm import per_vm
 from cloudvigil.core.series import Series, series_of
 from cloudvigil.core.stream import Stream
 from cloudvigil.core.telemetry import RowKeys, Telemetry, concat
@@ -113,7 +114,7 @@ class Forecaster(Estimator):
         """The fields of an `Outlook`."""
         inputs, pairs = self.inputs, list(zip(fleet, origins, strict=True))
         nothing = np.empty((len(STATISTICS), 0, self.horizon, len(inputs.metrics)))
-        found = np.concatenate([nothing, *(self._sound(*pair) for pair in pairs)], axis=1)
+        found = np.concatenate([nothing, *per_vm(self._sound, fleet, origins)], axis=1)
         ticks = np.array([tick for series, rows in pairs for tick in series.ticks(rows)], np.int64)
         keys = RowKeys(
             tuple(series.entity for series in fleet),

@@ -11,15 +11,19 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import cloudvigil
 from cloudvigil.core.errors import ConfigError, suggest
 from cloudvigil.core.model import Model
 from cloudvigil.core.registry import model_class, model_names
+from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.versions import source_digest
 from cloudvigil.core.yaml_file import within
 from cloudvigil.experiments.config import MOST_JOBS, Config, Experiment
 from cloudvigil.experiments.papers import paper_named
 from cloudvigil.experiments.protocol import Outcome, Protocol, protocol_class
 from cloudvigil.experiments.sources import SOURCES, Source, make_source
+
+# These packages only hand out work and present its results.
+_NOT_IN_JOBS = ("cli", "experiments", "parallel", "report")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +39,9 @@ class Job:
     estimator: Model
     protocol: Protocol
 
-    def run(self, data_dir: Path | None) -> Outcome:
-        """Do the work."""
-        data = self.source.load(self.seed, data_dir)
+    def run(self, files: Telemetry | None) -> Outcome:
+        """Do the work. `files` is what the source's `read_files` gave."""
+        data = self.source.load(self.seed, files)
         return self.protocol.run(data, self.estimator.clone(seed=self.seed), self.seed)
 
     def key(self, data_checksum: str) -> str:
@@ -46,7 +50,7 @@ class Job:
         identity = [
             *[[type(part).__name__, part.model_dump(mode="json")] for part in parts],
             *[_code_digest(type(part)) for part in parts],
-            _library_digest(),
+            source_digest(*_NOT_IN_JOBS),
             data_checksum,
             self.seed,
         ]
@@ -175,13 +179,3 @@ def _code_digest(cls: type) -> str:
     code = [member.__code__ for member in vars(cls).values() if inspect.isfunction(member)]
     text = repr([(c.co_code, c.co_consts, c.co_names) for c in code])
     return hashlib.sha256(text.encode()).hexdigest()
-
-
-@cache
-def _library_digest() -> str:
-    """Of the code that jobs run on, which leaves out what only presents results."""
-    package, digest = Path(cloudvigil.__file__).parent, hashlib.sha256()
-    for path in sorted(package.glob("*/**/*.py")):
-        if path.relative_to(package).parts[0] not in ("cli", "experiments", "report"):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()

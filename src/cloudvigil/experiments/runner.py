@@ -4,25 +4,22 @@ import platform
 from collections import defaultdict
 from contextlib import suppress
 from datetime import UTC, datetime
-from importlib.metadata import version
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 
-from loky import cpu_count
 from tqdm.auto import tqdm
 
-from cloudvigil import __version__
 from cloudvigil.core.errors import InputError, MissingDataError
 from cloudvigil.core.files import write_atomically
+from cloudvigil.core.versions import versions
 from cloudvigil.data.catalogue import data_directory
 from cloudvigil.experiments.config import Config, load_config
 from cloudvigil.experiments.jobs import Job, plan, resolve
 from cloudvigil.experiments.results import Results
 from cloudvigil.experiments.run_folder import JobRecord, RunFolder, RunRecord
-from cloudvigil.experiments.workers import attempt_all
 from cloudvigil.experiments.write_up import write_up
-
-_LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "numba", "torch")
+from cloudvigil.parallel import Task, Workers, attempt_all, open_workers
 
 
 def run(
@@ -30,6 +27,7 @@ def run(
     out: str | Path,
     *,
     jobs: int | None = None,
+    scheduler: str | None = None,
     data_dir: str | Path | None = None,
     device: str | None = None,
     overwrite: bool = False,
@@ -37,14 +35,31 @@ def run(
 ) -> Results:
     """Run `config` into the folder `out`, on `jobs` processes (by default, one per core).
 
+    Given the address of a Dask `scheduler`, the jobs run on its workers instead.
     A job that fails, or whose data are missing, is recorded as such and the others go ahead.
     """
-    started = perf_counter()
     config = resolve(config if isinstance(config, Config) else load_config(config))
     folder, data_path = RunFolder(Path(out)), data_directory(data_dir).resolve()
-    planned, workers = plan(config, device), jobs or cpu_count()
-    record = _new_record(config, planned, data_path, workers)
+    planned = plan(config, device)
+    with open_workers(jobs, scheduler) as workers:
+        _run_jobs(config, planned, folder, data_path, workers, overwrite)
 
+    results = Results(folder.path)
+    write_atomically(folder.path / "results.csv", results.frame.to_csv(index=False))
+    if report:
+        write_up(results)
+    return results
+
+
+def _run_jobs(
+    config: Config,
+    planned: list[Job],
+    folder: RunFolder,
+    data_dir: Path,
+    workers: Workers,
+    overwrite: bool,
+) -> None:
+    started, record = perf_counter(), _new_record(config, planned, data_dir, workers)
     sharing = defaultdict(list)
     for job, entry in zip(planned, record.jobs, strict=True):
         if entry.key:
@@ -63,30 +78,26 @@ def run(
         with suppress(InputError):
             settle(key, folder.job(key)[1])
     # Jobs on one data set stay together, since a worker keeps only the latest in memory.
-    keys = {shared[0][0]: key for key, shared in sharing.items()}
-    attempts = attempt_all(sorted(keys, key=lambda job: job.dataset), workers, data_path)
+    keys = sorted(sharing, key=lambda key: sharing[key][0][0].dataset)
+    reads = {job.dataset: partial(job.source.read_files, data_dir) for job in planned}
+    tasks = [Task(job.run, reads[job.dataset]) for key in keys for job, _ in sharing[key][:1]]
 
     folder.save_record(record)
     try:
-        done = total - len(keys)
-        for job, attempt in tqdm(attempts, total=total, initial=done, unit="job", disable=None):
-            if attempt.outcome is None:
-                write_atomically(folder.error_log(keys[job]), attempt.traceback or attempt.error)
+        attempts, done = attempt_all(tasks, workers), total - len(keys)
+        for number, attempt in tqdm(attempts, total=total, initial=done, unit="job", disable=None):
+            key = keys[number]
+            if attempt.error:
+                write_atomically(folder.error_log(key), attempt.traceback or attempt.error)
             else:
-                folder.save_job(keys[job], attempt.outcome, attempt.seconds)
-            settle(keys[job], attempt.seconds, attempt.error)
+                folder.save_job(key, attempt.result, attempt.seconds)
+            settle(key, attempt.seconds, attempt.error)
     finally:
         record.wall_seconds = perf_counter() - started
         folder.save_record(record)
 
-    results = Results(folder.path)
-    write_atomically(folder.path / "results.csv", results.frame.to_csv(index=False))
-    if report:
-        write_up(results)
-    return results
 
-
-def _new_record(config: Config, jobs: list[Job], data_dir: Path, workers: int) -> RunRecord:
+def _new_record(config: Config, jobs: list[Job], data_dir: Path, workers: Workers) -> RunRecord:
     """The record before any work: jobs whose data are missing have a reason and no key."""
     datasets, missing = {}, {}
     for name, source in {job.dataset: job.source for job in jobs}.items():
@@ -104,8 +115,6 @@ def _new_record(config: Config, jobs: list[Job], data_dir: Path, workers: int) -
 
     environment = {
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
-        "platform": f"{platform.system()} {platform.machine()}, {workers} worker processes",
-        "python": platform.python_version(),
-        "cloudvigil": __version__,
-    } | {library: version(library) for library in _LIBRARIES}
+        "platform": f"{platform.system()} {platform.machine()}, {workers}",
+    } | versions()
     return RunRecord(config.model_dump(mode="json"), datasets, environment, entries)

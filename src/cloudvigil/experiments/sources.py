@@ -35,9 +35,14 @@ class Source(Settings):
 
     _check_faults = field_validator("faults")(known_faults)
 
-    def load(self, seed: int, data_dir: Path | None) -> Telemetry:
-        """The data. Whatever is random in them follows `seed`."""
-        data = self._read(seed, data_dir).select(self.entities)
+    def read_files(self, data_dir: Path | None) -> Telemetry | None:
+        """What comes from this machine's disk, and so has to be sent to a cluster."""
+        return None
+
+    def load(self, seed: int, files: Telemetry | None) -> Telemetry:
+        """The data, given what `read_files` returned. Whatever is random follows `seed`."""
+        assert files is not None
+        data = files.select(self.entities)
         if self.faults:
             data = inject_faults(
                 data,
@@ -59,9 +64,6 @@ class Source(Settings):
     def credit(self) -> str:
         """What the data are and who made them."""
 
-    @abstractmethod
-    def _read(self, seed: int, data_dir: Path | None) -> Telemetry: ...
-
 
 class Simulated(Source, Fleet):
     """A new fleet for each seed."""
@@ -71,8 +73,8 @@ class Simulated(Source, Fleet):
         roles = ", ".join(self.roles)
         return f"Simulated: {self.vms} VMs ({roles}), {self.steps:,} steps of {self.step_seconds} s"
 
-    def _read(self, seed: int, data_dir: Path | None) -> Telemetry:
-        return self.simulate(seed)
+    def load(self, seed: int, files: Telemetry | None) -> Telemetry:
+        return super().load(seed, self.simulate(seed))
 
 
 class Public(Source):
@@ -86,7 +88,7 @@ class Public(Source):
         dataset = DATASETS[self.source]
         return f"{dataset.title} ({dataset.makers}), {dataset.address}"
 
-    def _read(self, seed: int, data_dir: Path | None) -> Telemetry:
+    def read_files(self, data_dir: Path | None) -> Telemetry:
         return _public(self.source, data_dir, self.checksum(data_dir))
 
 
@@ -100,7 +102,7 @@ class Recorded(Source):
     def credit(self) -> str:
         return "Recorded with `cloudvigil record --inject` on a two-core VM, at 100 Hz"
 
-    def _read(self, seed: int, data_dir: Path | None) -> Telemetry:
+    def read_files(self, data_dir: Path | None) -> Telemetry:
         return load_recordings()
 
 
@@ -119,7 +121,7 @@ class File(Source):
     def credit(self) -> str:
         return f"The file {self.path.name}"
 
-    def _read(self, seed: int, data_dir: Path | None) -> Telemetry:
+    def read_files(self, data_dir: Path | None) -> Telemetry:
         return read(self.path)
 
 

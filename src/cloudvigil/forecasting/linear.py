@@ -9,6 +9,7 @@ from pydantic import Field
 
 from cloudvigil.core.arrays import Floats, Ints
 from cloudvigil.core.errors import DataWarning, listed
+from cloudvigil.core.per_vm import per_vm
 from cloudvigil.core.point_forecaster import PointForecaster
 from cloudvigil.core.series import Series
 from cloudvigil.core.storage import storable
@@ -56,7 +57,8 @@ class LinearForecaster(PointForecaster):
         return 0.0
 
     def _learn(self, fleet: list[Series]) -> None:
-        self._hosts = {series.entity: self._fit_host(series.values) for series in fleet}
+        fits = per_vm(self._fit_host, [series.values for series in fleet])
+        self._hosts = {series.entity: host for series, host in zip(fleet, fits, strict=True)}
         hosts = list(self.describe().itertuples())
         if dropped := [f"{name} of {host.entity!r}" for host in hosts for name in host.dropped]:
             message = f"constant or collinear, so forecast but dropped as inputs: {listed(dropped)}"

@@ -52,6 +52,11 @@ class Maps:
         misses = scaled - som.weights[som.nearest(scaled)[0]]
         return np.einsum("ij,ij->j", misses, misses) / len(misses)
 
+    def put(self, vm: int, single: Self) -> None:
+        """Take in a map that was trained by itself."""
+        for name, stacked in vars(self).items():
+            stacked[vm] = getattr(single, name)[0]
+
     def distances(
         self,
         readings: Floats,

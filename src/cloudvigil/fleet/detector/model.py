@@ -16,6 +16,7 @@ from cloudvigil.core.detector import Detector, healthy_windows
 from cloudvigil.core.errors import DataWarning, InputError, listed
 from cloudvigil.core.inputs import Batch
 from cloudvigil.core.labels import Labels
+from cloudvigil.core.per_vm import per_vm
 from cloudvigil.core.registry import register
 from cloudvigil.core.times import NANOSECONDS_PER_DAY
 from cloudvigil.fleet.detector.baseline import Departures, depart
@@ -74,12 +75,21 @@ class FleetDetector(Detector):
         if not self.inputs.dated:
             day = guess_rows_per_day(batch.data.values[max(by_vm.values(), key=len)])
         self._constants = constants_for(day, self.warm_up)._asdict()
+        steps = [self._in_steps(batch, rows) for rows in by_vm.values()]
+        values, depths = (
+            [column[rows] for rows in by_vm.values()] for column in (batch.raw, batch.depth)
+        )
+        fits = per_vm(self._fit_vm, values, steps, depths)
+
         vms, metrics = len(self.inputs.entities), len(self.inputs.metrics)
         self._maps = Maps.untrained(vms, metrics)
         self._learnt = blank_memory(vms + 1, metrics, self.window, self._constants["slots"])
         self._opening_bars = np.ones(vms + 1)
-        for vm, rows in by_vm.items():
-            self._fit_vm(vm, batch.raw[rows], self._in_steps(batch, rows), batch.depth[rows])
+        for vm, (memory, own_map, opening_bar) in zip(by_vm, fits, strict=True):
+            for name, array in memory.items():
+                self._learnt[name][vm] = array[0]
+            self._maps.put(vm, own_map)
+            self._learnt["map"][vm], self._opening_bars[vm] = vm, opening_bar
 
         # Any other VM starts from what is typical of these.
         learnt = self._learnt["map"] != NO_MAP
@@ -102,23 +112,25 @@ class FleetDetector(Detector):
         by_vm = enumerate(np.split(batch.ends, np.cumsum(counts)[:-1]))
         return {vm: rows for vm, rows in by_vm if len(rows) >= self.warm_up}
 
-    def _fit_vm(self, vm: int, values: Floats, steps: Ints, depth: Ints) -> None:
-        """Learn the VM's baselines, then its map, then the level of its scores."""
-        memory = {name: array[vm : vm + 1] for name, array in self._learnt.items()}
+    def _fit_vm(
+        self, values: Floats, steps: Ints, depth: Ints
+    ) -> tuple[dict[str, Array], Maps, float]:
+        """A fleet of one: its baselines and the level of its scores, its map, its opening bar."""
         constants, one = Constants(**self._constants), np.zeros(len(values), np.int64)
+        memory = blank_memory(1, values.shape[1], self.window, constants.slots)
+        maps = Maps.untrained(1, values.shape[1])
         samples = learn_baselines(values, steps, memory, constants)
         tracks = records(memory["tracks"], TRACK)[0]
         spreads = np.maximum(tracks["spread"], constants.least_spread * tracks["largest"])
-        memory["map"][0] = vm
-        memory["map_variances"][0] = self._maps.train(
-            vm, samples, tracks["centre"], spreads, self.seed
-        )
+        memory["map"][0] = 0
+        memory["map_variances"][0] = maps.train(0, samples, tracks["centre"], spreads, self.seed)
 
-        scores = self._advance(values, steps, one, depth, deepcopy(memory))[0]
+        scores = self._advance(values, steps, one, depth, deepcopy(memory), maps)[0]
         metrics = max(int(np.count_nonzero(tracks["count"])), 1)
-        memory["alert_level"][0], self._opening_bars[vm] = calibrate(
+        memory["alert_level"][0], opening_bar = calibrate(
             scores, metrics, constants.day, self.false_alerts_per_day
         )
+        return memory, maps, opening_bar
 
     def _score(self, batch: Batch) -> Floats:
         return self._explain(batch)[0]
@@ -128,7 +140,7 @@ class FleetDetector(Detector):
         rows, vms = batch.ends, batch.codes
         values = batch.raw if len(rows) == len(batch.raw) else batch.raw[rows]
         steps, depth = self._in_steps(batch, rows), batch.depth[rows]
-        scores, shares, found = self._advance(values, steps, vms, depth, batch.memory)
+        scores, shares, found = self._advance(values, steps, vms, depth, batch.memory, self._maps)
         scores /= batch.memory["alert_level"][vms]
 
         leak = np.fmax.reduce(found.leaks, axis=1)
@@ -139,12 +151,18 @@ class FleetDetector(Detector):
         return scores, shares, found.expected
 
     def _advance(
-        self, values: Floats, steps: Ints, vms: Ints, depth: Ints, memory: dict[str, Array]
+        self,
+        values: Floats,
+        steps: Ints,
+        vms: Ints,
+        depth: Ints,
+        memory: dict[str, Array],
+        maps: Maps,
     ) -> tuple[Floats, Floats, Departures]:
         constants = Constants(**self._constants)
         found = depart(values, steps, vms, memory, constants)
         discount_lone_spikes(found.deviations, vms, depth, memory["last_deviations"])
-        distances = self._maps.distances(found.readings, found.deviations, vms, memory, constants)
+        distances = maps.distances(found.readings, found.deviations, vms, memory, constants)
         scores, shares = combine(
             found.deviations, distances, vms, depth, memory["recent"], memory["energies"], constants
         )
