@@ -7,6 +7,7 @@ import typer
 
 from cloudvigil.cli.files import Files, takes_files
 from cloudvigil.cli.options import (
+    DeviceChoice,
     FleetJobs,
     ModelChoice,
     ModelConfig,
@@ -28,6 +29,7 @@ def detect(
     overrides: Overrides = None,
     jobs: FleetJobs = None,
     scheduler: Scheduler = None,
+    device: DeviceChoice = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Find the incidents in telemetry, with no labels and no tuning."""
@@ -36,7 +38,7 @@ def detect(
     from cloudvigil.parallel import spread
 
     steps.claim_out(out, detection.OUTPUTS, overwrite)
-    detector = steps.choose_model(model, config, overrides, Detector, "fleet-detector")  # type: ignore[type-abstract]
+    detector = steps.choose_model(model, config, overrides, Detector, "fleet-detector", device)  # type: ignore[type-abstract]
     with spread(jobs, scheduler):
         reading = steps.read_for(detector, files)
         early = detection.early_rows(reading.data, detector, train_until, files.timezone)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cloudvigil.cli.options import DataDir, Jobs, Overrides, Overwrite, Scheduler
+from cloudvigil.cli.options import DataDir, DeviceChoice, Jobs, Overrides, Overwrite, Scheduler
 
 if TYPE_CHECKING:
     from cloudvigil.experiments import Results
@@ -22,9 +22,7 @@ def run(
     overrides: Overrides = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
-    device: Annotated[
-        str | None, typer.Option(help="For neural models: auto, cpu or cuda.")
-    ] = None,
+    device: DeviceChoice = None,
     data_dir: DataDir = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -64,6 +62,7 @@ def check(
     overrides: Overrides = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
+    device: DeviceChoice = None,
     data_dir: DataDir = None,
 ) -> None:
     """Compare configs' results with their committed numbers."""
@@ -77,7 +76,13 @@ def check(
         numbers = gate.numbers_path(locate(name))
         with tempfile.TemporaryDirectory() as scratch:
             results = experiments.run(
-                config, scratch, jobs=jobs, scheduler=scheduler, data_dir=data_dir, report=False
+                config,
+                scratch,
+                jobs=jobs,
+                scheduler=scheduler,
+                device=device,
+                data_dir=data_dir,
+                report=False,
             )
         if update and not results.problems():
             typer.echo(f"wrote {gate.commit_numbers(results, numbers)} numbers to {numbers}")

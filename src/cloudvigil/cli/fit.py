@@ -7,7 +7,14 @@ from typing import Annotated
 import typer
 
 from cloudvigil.cli.files import Files, takes_files
-from cloudvigil.cli.options import FleetJobs, ModelConfig, Overrides, Overwrite, Scheduler
+from cloudvigil.cli.options import (
+    DeviceChoice,
+    FleetJobs,
+    ModelConfig,
+    Overrides,
+    Overwrite,
+    Scheduler,
+)
 
 
 @takes_files
@@ -25,6 +32,7 @@ def fit(
     overrides: Overrides = None,
     jobs: FleetJobs = None,
     scheduler: Scheduler = None,
+    device: DeviceChoice = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Fit a model on telemetry and save it, for `detect --model` or `forecast --model`."""
@@ -34,7 +42,7 @@ def fit(
     from cloudvigil.parallel import spread
 
     steps.claim_out(out, [MANIFEST], overwrite)
-    estimator = steps.choose_model(model, config, overrides, Estimator, "fleet-detector")  # type: ignore[type-abstract]
+    estimator = steps.choose_model(model, config, overrides, Estimator, "fleet-detector", device)  # type: ignore[type-abstract]
     if labels:
         files = replace(files, annotations=[*(files.annotations or ()), labels])
     estimator = estimator.clone()

@@ -7,6 +7,7 @@ import typer
 
 from cloudvigil.cli.files import Files, takes_files
 from cloudvigil.cli.options import (
+    DeviceChoice,
     FleetJobs,
     ModelChoice,
     ModelConfig,
@@ -30,6 +31,7 @@ def forecast(
     overrides: Overrides = None,
     jobs: FleetJobs = None,
     scheduler: Scheduler = None,
+    device: DeviceChoice = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Forecast each VM's load, and say which VMs may reach a limit."""
@@ -38,7 +40,7 @@ def forecast(
     from cloudvigil.parallel import spread
 
     steps.claim_out(out, forecasting.OUTPUTS, overwrite)
-    chosen = steps.choose_model(model, config, overrides, Forecaster, "fleet-forecaster")  # type: ignore[type-abstract]
+    chosen = steps.choose_model(model, config, overrides, Forecaster, "fleet-forecaster", device)  # type: ignore[type-abstract]
     horizon = horizon or chosen.horizon
     forecaster = forecasting.with_horizon(chosen, horizon)
     with spread(jobs, scheduler):

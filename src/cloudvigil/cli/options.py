@@ -5,11 +5,16 @@ from typing import Annotated
 
 import typer
 
+from cloudvigil.core.devices import Device
+
 DataDir = Annotated[
     Path | None,
     typer.Option(
         help="Where public data sets are. Default: $CLOUDVIGIL_DATA or ~/.cache/cloudvigil."
     ),
+]
+DeviceChoice = Annotated[
+    Device | None, typer.Option(help="Where neural models run. Default: the model's own setting.")
 ]
 Jobs = Annotated[
     int | None, typer.Option(min=1, max=1024, help="Worker processes. Default: one per core.")

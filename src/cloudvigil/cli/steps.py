@@ -12,6 +12,7 @@ import typer
 from cloudvigil.cli.files import Files
 from cloudvigil.cli.sources import read_source
 from cloudvigil.core.columns import DEFAULT_ENTITY
+from cloudvigil.core.devices import Device
 from cloudvigil.core.errors import ConfigError, InputError, listed
 from cloudvigil.core.estimator import Estimator
 from cloudvigil.core.gaps import blank_rows
@@ -45,6 +46,7 @@ def choose_model(
     overrides: Sequence[str] | None,
     role: type[RoleT],
     default: str,
+    device: Device | None,
 ) -> RoleT:
     """The saved model in the folder `choice`, or a new one of that name with these settings.
 
@@ -53,13 +55,13 @@ def choose_model(
     if choice and choice not in model_names() and (Path(choice).exists() or "/" in choice):
         if config or overrides:
             raise ConfigError(f"{choice} is already fitted, so --config and --set cannot change it")
-        model = load(choice)
+        model = load(choice, device)
     else:
         settings = with_overrides(read_yaml(config) if config else {}, overrides or ())
         in_config = settings.pop("model", default)
         chosen = model_class(choice or str(in_config))
         with within(config or chosen.registered_as):
-            model = chosen(**settings)
+            model = chosen(**settings).clone_on(device)
     if not isinstance(model, role):
         raise ConfigError(f"{model.registered_as} is no {role.__name__.lower()}")
     return model

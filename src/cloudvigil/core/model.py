@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field
 
+from cloudvigil.core.devices import Device, place
 from cloudvigil.core.settings import Settings
 from cloudvigil.core.storage import read_folder, write_folder
 
@@ -29,6 +30,25 @@ class Model(Settings):
         """An unfitted model with the same settings, apart from `changes`."""
         return type(self)(**{**self.model_dump(), **changes})
 
+    def clone_on(self, device: Device | None) -> Self:
+        """An unfitted model with this `device`, if one is given and the model has that setting."""
+        has_device = device and "device" in type(self).model_fields
+        return self.clone(device=device) if has_device else self.clone()
+
+    def place(self, device: Device | None = None) -> None:
+        """Move the model, fitted or not, to `device`. One without that setting stays on the CPU.
+
+        By default it goes where its setting says, but does not insist on CUDA.
+        """
+        settings, own = vars(self), None
+        if "device" in settings:
+            usual = "auto" if settings["device"] == "cuda" else settings["device"]
+            own = vars(self.clone(device=device or usual))["device"]
+        for state in (self.__pydantic_private__ or {}).values():
+            place(state, device if isinstance(state, Model) else own)
+        if own:
+            settings["device"] = own
+
     def save(self, folder: str | Path) -> None:
         """Write the model to `folder`, for `cloudvigil.load`."""
         write_folder(folder, "model", self)
@@ -47,6 +67,6 @@ class Model(Settings):
         return model
 
 
-def load(folder: str | Path) -> Any:
-    """The model that `save` wrote to `folder`."""
-    return read_folder(folder, "model")
+def load(folder: str | Path, device: Device | None = None) -> Any:
+    """The model that `save` wrote to `folder`, on `device` or, if it can be, where it was."""
+    return read_folder(folder, "model", device)

@@ -13,6 +13,7 @@ import safetensors.numpy
 
 from cloudvigil import __version__
 from cloudvigil.core.arrays import Array
+from cloudvigil.core.devices import Device, place
 from cloudvigil.core.errors import CloudvigilError, InputError
 from cloudvigil.core.files import write_atomically
 from cloudvigil.core.registry import model_class
@@ -63,8 +64,8 @@ def write_folder(folder: str | Path, kind: str, content: Any) -> None:
         stale.unlink()
 
 
-def read_folder(folder: str | Path, kind: str) -> Any:
-    """What `write_folder` saved."""
+def read_folder(folder: str | Path, kind: str, device: Device | None = None) -> Any:
+    """What `write_folder` saved, with its models on `device` or, by default, on their own."""
     folder = Path(folder)
     manifest = _read_manifest(folder, kind)
     try:
@@ -72,11 +73,13 @@ def read_folder(folder: str | Path, kind: str) -> Any:
         blob = path.read_bytes()
         if hashlib.sha256(blob).hexdigest() != manifest["arrays_sha256"]:
             raise InputError(f"{path} is truncated or damaged: its checksum does not match")
-        return _unpack(manifest["content"], safetensors.numpy.load(blob))
+        content = _unpack(manifest["content"], safetensors.numpy.load(blob))
     except CloudvigilError:
         raise
     except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"the saved {kind} in {folder} is incomplete: {error}") from error
+    place(content, device)
+    return content
 
 
 def _arrays_path(folder: Path, digest: str) -> Path:

@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 from cloudvigil.core.arrays import Array, Floats, Ints
 from cloudvigil.core.classifier import Classifier
 from cloudvigil.core.columns import Data
+from cloudvigil.core.devices import Device
 from cloudvigil.core.errors import InputError
 from cloudvigil.core.fine_tuning import FineTunable
 from cloudvigil.core.inputs import Batch
@@ -69,6 +70,8 @@ class AdaptiveClassifier(Classifier, Control):
     """One in this many of a VM's windows is learnt from; 32 of those make a batch."""
     most_waiting: int = Field(default=10_000, ge=BATCH_WINDOWS, le=10_000_000)
     """The windows kept for labels that come late. Beyond that, the oldest are forgotten."""
+    device: Device = "auto"
+    """Of the classifier."""
 
     _classifier: FineTunable
     _agent: DQNAgent | None = None
@@ -128,12 +131,12 @@ class AdaptiveClassifier(Classifier, Control):
 
     def _new_classifier(self) -> FineTunable:
         shared = {"window": self.window, "seed": self.seed}
-        if shared.keys() & self.classifier_settings.keys():
-            raise ValueError("give window and seed to the AdaptiveClassifier itself")
+        if {*shared, "device"} & self.classifier_settings.keys():
+            raise ValueError("give window, seed and device to the AdaptiveClassifier itself")
         model = create(self.classifier, **self.classifier_settings | shared)
         if not isinstance(model, FineTunable):
             raise ValueError(f"{self.classifier!r} is not a classifier that can be fine-tuned")
-        return model
+        return model.clone_on(self.device)
 
     def _new_agent(self) -> DQNAgent:
         return DQNAgent(**REHEARSED_AGENT | self.agent_settings).clone(seed=self.seed)

@@ -12,7 +12,7 @@ from cloudvigil.core.arrays import Floats
 from cloudvigil.core.errors import InputError, NotFittedError
 from cloudvigil.core.model import Model
 from cloudvigil.core.registry import register
-from cloudvigil.nn import Training, seeded
+from cloudvigil.nn import Device, Training, choose_device, seeded
 from cloudvigil.nn.classifier import Width
 from cloudvigil.nn.head import Head
 
@@ -30,10 +30,12 @@ class Replay:
         self.rows[self.added % len(self.rows)] = np.concatenate([state, following, rest])
         self.added += 1
 
-    def sample(self, size: int, rng: np.random.Generator) -> tuple[torch.Tensor, ...]:
+    def sample(
+        self, size: int, rng: np.random.Generator, device: torch.device | None = None
+    ) -> tuple[torch.Tensor, ...]:
         """Random transitions, by column."""
         chosen = rng.integers(min(self.added, len(self.rows)), size=size)
-        return torch.from_numpy(self.rows[chosen]).split(self.columns, 1)
+        return torch.from_numpy(self.rows[chosen]).to(device).split(self.columns, 1)
 
 
 @register("dqn")
@@ -59,6 +61,8 @@ class DQNAgent(Model):
     centre_rewards: bool = False
     """Subtract the mean reward so far, which leaves the network only the differences to learn.
     Only for tasks that never end by themselves."""
+    device: Device = "cpu"
+    """So small a network, asked about one state at a time, has little to gain from a GPU."""
 
     _network: Head | None = None
 
@@ -85,9 +89,9 @@ class DQNAgent(Model):
     def fit(self, env: gymnasium.Env[Any, Any]) -> Self:
         """Learn from scratch by acting in `env` for `steps` steps."""
         state_size, actions = _sizes(env)
-        rng = np.random.default_rng(self.seed)
+        rng, device = np.random.default_rng(self.seed), choose_device(self.device)
         with seeded(self.seed):
-            network = Head((state_size, *self.hidden, actions), dropout=0).eval()
+            network = Head((state_size, *self.hidden, actions), dropout=0).eval().to(device)
         target = deepcopy(network).requires_grad_(False)
         training = Training(learning_rate=self.learning_rate)
         optimiser = training._optimiser(network.parameters())
@@ -108,7 +112,7 @@ class DQNAgent(Model):
                 if self.anneal:
                     left = min(2 * (1 - step / self.steps), 1)
                     optimiser.rate = left * self.learning_rate
-                states, nexts, taken, rewards, goes_on = replay.sample(self.batch_size, rng)
+                states, nexts, taken, rewards, goes_on = replay.sample(self.batch_size, rng, device)
                 rewards = self.reward_scale * (rewards - self.centre_rewards * total / (step + 1))
                 goals = rewards + self.gamma * goes_on * target(nexts).amax(1, keepdim=True)
                 values = network(states).gather(1, taken.long())
@@ -122,7 +126,7 @@ class DQNAgent(Model):
 
 def _values(network: Head, state: Floats) -> Floats:
     with torch.inference_mode():
-        return network(torch.tensor(state, dtype=torch.float32)).numpy()
+        return network(network.tensor(state)).cpu().numpy()
 
 
 def _sizes(env: gymnasium.Env[Any, Any]) -> tuple[int, int]:

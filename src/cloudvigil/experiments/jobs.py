@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from cloudvigil.core.devices import Device
 from cloudvigil.core.errors import ConfigError, suggest
 from cloudvigil.core.model import Model
 from cloudvigil.core.registry import model_class, model_names
@@ -57,7 +58,7 @@ class Job:
         return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def plan(config: Config, device: str | None = None) -> list[Job]:
+def plan(config: Config, device: Device | None = None) -> list[Job]:
     """Every job of `config`, with all settings checked. `device` goes to models that take it."""
     if config.paper:
         paper_named(config.paper)
@@ -110,7 +111,9 @@ def _axes(config: Config, experiment: Experiment) -> list[list[Any]]:
     return [experiment.datasets, experiment.models, seeds, *experiment.sweep.values()]
 
 
-def _jobs(config: Config, name: str, experiment: Experiment, device: str | None) -> Iterator[Job]:
+def _jobs(
+    config: Config, name: str, experiment: Experiment, device: Device | None
+) -> Iterator[Job]:
     sources = {label: _source(config, label) for label in experiment.datasets}
     models = {label: _model(config, label) for label in experiment.models}
     seeds = experiment.seeds or config.seeds
@@ -130,8 +133,7 @@ def _jobs(config: Config, name: str, experiment: Experiment, device: str | None)
                 if not isinstance(model, protocol.role):
                     role = protocol.role.__name__.lower()
                     raise ConfigError(f"{experiment.protocol} needs a {role}; {label!r} is not one")
-                if device and "device" in type(model).model_fields:
-                    model = model.clone(device=device)
+                model = model.clone_on(device)
                 with within("sweep"):
                     changes, options = _divide(setting, label, model, protocol)
                     parts = model.clone(**changes), protocol(**experiment.options | options)

@@ -10,6 +10,7 @@ from time import perf_counter
 
 from tqdm.auto import tqdm
 
+from cloudvigil.core.devices import Device
 from cloudvigil.core.errors import InputError, MissingDataError
 from cloudvigil.core.files import write_atomically
 from cloudvigil.core.versions import versions
@@ -29,7 +30,7 @@ def run(
     jobs: int | None = None,
     scheduler: str | None = None,
     data_dir: str | Path | None = None,
-    device: str | None = None,
+    device: Device | None = None,
     overwrite: bool = False,
     report: bool = True,
 ) -> Results:

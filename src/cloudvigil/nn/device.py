@@ -3,26 +3,29 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
-from typing import Literal
 
 import torch
 
+from cloudvigil.core.devices import Device as Device
 from cloudvigil.core.errors import ConfigError
 
-Device = Literal["auto", "cpu", "cuda"]
+cuda_available = torch.cuda.is_available
 
 
 def choose_device(name: Device) -> torch.device:
-    """The device to train on; "auto" is CUDA where there is one."""
-    if name == "cuda" and not torch.cuda.is_available():
+    """The device to run on; "auto" is CUDA where there is one."""
+    if name == "cuda" and not cuda_available():
         raise ConfigError("device is 'cuda', but torch finds no CUDA device; use 'cpu' or 'auto'")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+    return torch.device("cuda" if name != "cpu" and cuda_available() else "cpu")
 
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Seed torch for the block, then put its global random state back as it was."""
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+    with (
+        torch.random.fork_rng(devices=range(torch.cuda.device_count())),
+        torch.backends.cudnn.flags(enabled=True, deterministic=True),
+    ):
         torch.manual_seed(seed)
         yield
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from cloudvigil.core.arrays import Array, Floats
 from cloudvigil.core.errors import InputError
-from cloudvigil.nn.device import seeded
+from cloudvigil.nn.device import Device, choose_device, seeded
 from cloudvigil.preprocessing import Windows
 
 
@@ -23,6 +23,11 @@ class Network(nn.Module):
     def tensor(self, values: Array) -> Tensor:
         """A single-precision copy of `values`, on this network's device."""
         return torch.from_numpy(np.array(values, np.float32)).to(next(self.parameters()).device)
+
+    def place(self, device: Device | None) -> None:
+        """Move the weights, if a device is named."""
+        if device:
+            self.to(choose_device(device))
 
     def to_saved(self) -> dict[str, Any]:
         """The architecture and the weights."""

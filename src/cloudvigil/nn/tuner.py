@@ -10,7 +10,7 @@ from torch import nn
 from cloudvigil.core.arrays import Floats, Ints
 from cloudvigil.core.fine_tuning import Layers
 from cloudvigil.core.storage import storable
-from cloudvigil.nn.device import bfloat16
+from cloudvigil.nn.device import Device, bfloat16
 from cloudvigil.nn.head import ClassifierNetwork
 from cloudvigil.nn.network import infer
 from cloudvigil.nn.optimiser import Adam
@@ -64,6 +64,13 @@ class NetworkTuner:
     def reset(self) -> None:
         self._tuned.load_state_dict(self._original.state_dict())
         self._optimiser = Adam(self._tuned.parameters(), self._training.learning_rate, 0, None)
+
+    def place(self, device: Device | None) -> None:
+        """Move both sets of weights, and the optimiser's moments with them."""
+        self.pretrained.place(device)
+        self.network.place(device)
+        for moments, weights in zip(self._optimiser.moments, self._tuned.parameters(), strict=True):
+            moments |= {name: tensor.to(weights.device) for name, tensor in moments.items()}
 
     def to_saved(self) -> dict[str, Any]:
         """Both sets of weights, and the optimiser's moments."""
