@@ -7,7 +7,18 @@ from typing import Annotated
 import typer
 
 from cloudvigil import __version__
-from cloudvigil.cli import data, demo, detect, experiments, fit, forecast, mitigation, record, watch
+from cloudvigil.cli import (
+    data,
+    demo,
+    detect,
+    experiments,
+    export,
+    fit,
+    forecast,
+    mitigation,
+    record,
+    watch,
+)
 from cloudvigil.core.errors import CloudvigilError, DataWarning
 
 app = typer.Typer(
@@ -25,6 +36,7 @@ app.command()(forecast.forecast)
 app.command()(record.record)
 app.command()(detect.detect)
 app.command()(watch.watch)
+app.command()(export.export)
 app.add_typer(data.app, name="data")
 app.add_typer(mitigation.app, name="mitigation")
 

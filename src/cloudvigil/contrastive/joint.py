@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from cloudvigil.contrastive.batches import FAULTY, HEALTHY, Batches, balanced_batches
 from cloudvigil.contrastive.encoder import WIDTH, EncoderName, build_encoder
 from cloudvigil.contrastive.loss import Pairs, joint_loss
-from cloudvigil.contrastive.scaling import learn_scales, scaled_windows, starting_memory
+from cloudvigil.contrastive.scaling import WILDEST, learn_scales, scaled_windows, starting_memory
 from cloudvigil.contrastive.validation import Validation
 from cloudvigil.core.arrays import Array, Bools, Floats, Ints
 from cloudvigil.core.columns import Data
@@ -24,6 +24,7 @@ from cloudvigil.nn import History, Training, infer, seeded
 from cloudvigil.nn.device import bfloat16
 from cloudvigil.nn.head import ClassifierNetwork, Head
 from cloudvigil.nn.sampling import validation_split
+from cloudvigil.nn.scorer import Scorer
 from cloudvigil.preprocessing import Scaler, Windows
 
 _CALIBRATION_WINDOWS = 4096
@@ -73,6 +74,11 @@ class JointDetector(Detector, Training):
             )
         row = known.index(entity)
         return Scaler(self._scales.offset[row], self._scales.scale[row])
+
+    def scorer(self) -> Scorer:
+        """For `cloudvigil export`. It covers the training VMs, whose scaling is settled."""
+        self.require_fitted()
+        return Scorer(self._scales, WILDEST, self._network)
 
     def transform(self, data: Data, past: Data | None = None) -> Floats:
         """The embedding (C1) of each row of `data`, in its order; NaN where there is no window."""

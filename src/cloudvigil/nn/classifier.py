@@ -23,6 +23,7 @@ from cloudvigil.nn.encoders import Encoder
 from cloudvigil.nn.head import ClassifierNetwork, Head, focal_loss
 from cloudvigil.nn.network import infer
 from cloudvigil.nn.sampling import Balancing, epoch_sample, validation_split, with_synthetic
+from cloudvigil.nn.scorer import Scorer
 from cloudvigil.nn.training import History, Training, shuffled_batches
 from cloudvigil.nn.tuner import NetworkTuner
 from cloudvigil.preprocessing import Scaler, Windows, class_weights
@@ -131,6 +132,11 @@ class NeuralClassifier(FineTunable, Training):
     def tuner(self, layers: Layers, learning_rate: float) -> NetworkTuner:
         mixed = self.precision != "float32"
         return NetworkTuner(self.network, layers, learning_rate, mixed)
+
+    def scorer(self) -> Scorer:
+        """For `cloudvigil export`."""
+        self.require_fitted()
+        return Scorer(self._scaler, _WILDEST, self._network)
 
     def _fit(self, batch: Batch, labels: Labels) -> None:
         batch, rng = self._usable(batch, labels), np.random.default_rng(self.seed)

@@ -74,6 +74,8 @@ class ZoomCnn(Encoder):
 
     def _slides(self, image: Tensor) -> bool:
         """Whether each window is the one before, a step on, and enough can be shared to pay."""
+        if torch.compiler.is_compiling():
+            return False  # An exported graph cannot look at its input first.
         worthwhile = len(image) >= _LEAST_SLIDING and image.shape[3] >= 2 * self.edge + 2
         return worthwhile and torch.equal(image[1:, ..., :-1], image[:-1, ..., 1:])
 

@@ -1,0 +1,52 @@
+"""A detector's whole path from readings to scores as one torch module, which can be exported."""
+
+from typing import Protocol, runtime_checkable
+
+import torch
+from torch import Tensor, nn
+
+from cloudvigil.preprocessing import Scaler
+
+
+class Scorer(nn.Module):
+    """Scales windows, clips them to `wildest`, and runs `network`, which gives logits.
+
+    `scaler` has a row for each training VM, or is the same for all. One logit is the log-odds of
+    an anomaly; several are those of the classes, "normal" first.
+    """
+
+    offset: Tensor
+    scale: Tensor
+
+    def __init__(self, scaler: Scaler, wildest: float, network: nn.Module) -> None:
+        super().__init__()
+        # In double precision, or a small change in a large count of bytes would be rounded away.
+        for name, values in (("offset", scaler.offset), ("scale", scaler.scale)):
+            table = torch.tensor(values, dtype=torch.float64)
+            self.register_buffer(name, table.reshape(-1, 1, table.shape[-1]))
+        self.wildest, self.network = wildest, network
+
+    @property
+    def by_vm(self) -> bool:
+        """Whether `forward` must be told each window's VM."""
+        return len(self.offset) > 1
+
+    def forward(self, readings: Tensor, vm: Tensor | None = None) -> tuple[Tensor, ...]:
+        """Each window's score, and a classifier's probabilities."""
+        own = slice(None) if vm is None else vm
+        scaled = (readings - self.offset[own]) / self.scale[own]
+        logits = self.network(scaled.clamp(-self.wildest, self.wildest).float()).double()
+        # Pooling and ReLU can swallow a NaN, which would then pass for healthy.
+        complete = readings.isfinite().flatten(1).all(1, keepdim=True)
+        if logits.shape[1] == 1:
+            return (torch.where(complete, 1 / (1 + (-logits).exp()), torch.nan)[:, 0],)
+        probabilities = torch.where(complete, logits.softmax(1), torch.nan)
+        return probabilities[:, 1:].sum(1), probabilities
+
+
+@runtime_checkable
+class Exportable(Protocol):
+    """A detector whose score depends on one window alone."""
+
+    def scorer(self) -> Scorer:
+        """It shares the model's weights."""
