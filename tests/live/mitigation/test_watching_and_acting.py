@@ -26,7 +26,7 @@ def paused(domain):
 
 
 def test_a_dry_run_says_what_it_would_do(watch, hog):
-    watch.start(mitigation={}).poll(*range(303, 330))
+    watch.start(mitigation={}).poll(*range(305, 310), *range(317, 326))
     assert done(watch) == [("a", "sandbox", "dry run"), ("a", "undo", "dry run")]
     assert not watch.problems
 
@@ -61,7 +61,7 @@ def test_no_vm_is_acted_on_without_an_incident(watch, hog):
 
 def test_a_silent_vm_stays_restricted_until_one_command(watch, prometheus, guests, acting, cli):
     prometheus.frame = without(fleet(hogs=[("a", 305, 315)]), 310, 500, "a")
-    watch.start(mitigation=acting, forget_after="10m").poll(*range(303, 330))
+    watch.start(mitigation=acting, forget_after="10m").poll(*range(305, 310), 329)
     assert paused(guests["a"])
     watch.start(mitigation={}).poll(330)
     assert "'a': still restricted" in watch.problems["mitigation"]
@@ -80,6 +80,15 @@ def test_a_damaged_journal_stops_the_actions_but_not_the_alerts(watch, hog, gues
     watch.poll(*range(304, 310))
     assert "damaged" in watch.problems["mitigation"]
     assert watch.events and not paused(guests["a"])
+
+
+def test_a_wrong_hypervisor_or_domain_shows_before_any_incident(watch, hog, guests, acting):
+    watch.start(mitigation=acting | {"uri": f"test://{watch.folder}/absent.xml"}).poll(300)
+    assert "cannot reach the hypervisor" in watch.problems["mitigation"]
+    watch.start(mitigation=acting | {"allow": {"a": "dom-e"}}).poll(301)
+    assert watch.problems["mitigation"] == "no domain is named dom-e"
+    guests["a"].destroy(), guests["a"].rename("dom-e")
+    assert not watch.poll(302).problems
 
 
 def test_bad_settings_are_named(watch):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cloudvigil.core.errors import listed
 from cloudvigil.live.mitigation.journal import Event, Journal
 from cloudvigil.live.mitigation.settings import MitigationSettings
 from cloudvigil.vmshield import Action, Decisions, Reason
@@ -38,6 +39,20 @@ class Executor:
             finally:
                 journal.note(news)
         return news
+
+    def obstacle(self) -> str:
+        """Why no action could be carried out now, if there is a reason. It changes nothing."""
+        if not (self.settings.act and self.settings.uri):
+            return ""
+        from cloudvigil.live.mitigation.knobs import connected, libvirt
+
+        try:
+            with connected(self.settings.uri) as connection:
+                domains = {domain.name() for domain in connection.listAllDomains()}
+        except libvirt.libvirtError as error:
+            return f"cannot reach the hypervisor: {error}"
+        allowed = self.settings.allow.values()
+        return "" if domains.intersection(allowed) else f"no domain is named {listed(allowed)}"
 
     def forget(self, vms: Iterable[str]) -> None:
         """Drop what is remembered of VMs that have left. Their restrictions stand."""

@@ -37,6 +37,8 @@ class Responder:
         self.executor, self._state = Executor(settings, folder), state
         self._pending: Step | None = None
         self._trouble = ""
+        self._obstacle = self.executor.obstacle()
+        """A wrong `uri` or `allow` should show at once, not in the first incident."""
 
     def hear(self, step: Step) -> None:
         """Take note of a step. Acting waits for `respond`, so that the alerts go out first."""
@@ -58,7 +60,8 @@ class Responder:
             self._trouble, left = str(error), {}
         if left and not self.executor.settings.act:
             return f"{listed(map(repr, left))}: still restricted; run `cloudvigil mitigation undo`"
-        return self._trouble or "; ".join(map(str, self.executor.failures[:3]))
+        self._obstacle = self._obstacle and self.executor.obstacle()
+        return self._trouble or self._obstacle or "; ".join(map(str, self.executor.failures[:3]))
 
     def _decide(self, step: Step, model: Detector) -> Decisions:
         keys = step.scores.keys
