@@ -19,7 +19,8 @@ from cloudvigil.experiments.papers.vmshield.mitigation_world import (
     WorldName,
 )
 from cloudvigil.experiments.protocol import Outcome, Protocol
-from cloudvigil.vmshield import Action, MitigationController, threat_of
+from cloudvigil.vmshield import Action, MitigationController, VMShield, threat_of
+from cloudvigil.vmshield.stream import ShieldStream
 
 CONSTANT = {"do-nothing": Action.NONE, "always-quarantine": Action.QUARANTINE}
 
@@ -48,7 +49,7 @@ class Mitigation(Protocol):
     attack_share: float = Field(default=0.2, gt=0, le=0.8)
     worlds: tuple[WorldName, ...] = Field(default=tuple(WORLDS), min_length=1)
     policies: dict[str, dict[str, Any]] = POLICIES
-    """Settings of `MitigationController`, by name."""
+    """By name, changes to the settings of the model's `MitigationController`."""
 
     @field_validator("policies")
     @classmethod
@@ -72,12 +73,13 @@ class Mitigation(Protocol):
             raise InputError("no attack fell in the test period; raise `ticks` or `attack_share`")
         stream = after_past(model.stream(), replace(past, annotations={}))
 
+        own = model.dmc if isinstance(model, VMShield) else MitigationController()
         metrics: dict[str, float] = {}
         raw: dict[str, Array] = {"severity": siege.severity.astype(np.float32)}
         for world in self.worlds:
             taken = {name: np.full(siege.kind.shape, act) for name, act in CONSTANT.items()}
             for name, settings in self.policies.items():
-                controller = MitigationController(**settings).clone(seed=seed)
+                controller = own.clone(**settings).clone(seed=seed)
                 taken[name] = _closed_loop(siege, world, _fork(stream), controller)
             for name, actions in taken.items():
                 measures = siege.measure(actions, world)
@@ -104,7 +106,11 @@ def _closed_loop(
     """The action that each VM was under at each tick. A decision takes effect on the next."""
     actions = np.zeros((len(siege.time) + 1, len(siege.first_tick)), np.int64)
     for tick in range(len(siege.time)):
-        scores = stream.update(siege.rows(tick, actions[tick], world))
-        decided = controller.act(threat_of(stream.model, scores).values)
+        rows = siege.rows(tick, actions[tick], world)
+        if isinstance(stream, ShieldStream):
+            threat, anomaly = stream.assess(rows)
+        else:
+            threat, anomaly = threat_of(stream.model, stream.update(rows)), None
+        decided = controller.act(threat.values, anomaly)
         actions[tick + 1] = np.maximum(decided.action, decided.in_force)
     return actions[:-1]
