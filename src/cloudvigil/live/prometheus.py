@@ -1,20 +1,18 @@
 """Reading a time range from Prometheus as Telemetry."""
 
+import gc
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from cloudvigil.core.arrays import Floats, Ints
-from cloudvigil.core.columns import DEFAULT_ENTITY
 from cloudvigil.core.errors import InputError, listed
-from cloudvigil.core.telemetry import Telemetry, offsets_of
 from cloudvigil.data.reading import Reading
 from cloudvigil.data.reading.options import Notes, refuse_oversized
-from cloudvigil.data.reading.series import METRIC, Labels, name_series
+from cloudvigil.data.reading.series import METRIC
+from cloudvigil.live.answers import Answer, tabulate
 from cloudvigil.live.durations import MILLISECOND, SECOND, iso, ticks
 from cloudvigil.live.endpoint import Connection, ServiceError
 from cloudvigil.live.queries import Source, query_name
@@ -25,16 +23,6 @@ READINGS_AT_ONCE = 1_000_000
 _FIRST_STEPS, _MOST_STEPS_AT_ONCE = 120, 10_000
 _TOO_LARGE = re.compile(r"too many samples|maximum resolution|exceed.*limit|limit.*exceed", re.I)
 _OWN_NAME = "__series__"
-
-
-@dataclass(frozen=True, eq=False)
-class _Answer:
-    """Series one after another; `steps` count from the start of the range."""
-
-    series: list[Labels]
-    lengths: Ints
-    steps: Ints
-    values: Floats
 
 
 class Prometheus:
@@ -91,14 +79,15 @@ class Prometheus:
         steps, notes = (end - start) // self.step + 1, Notes()
         if steps > MOST_STEPS:
             raise InputError(f"{steps:,} steps are more than the limit of {MOST_STEPS:,}")
-        answers: list[_Answer] = []
+        answers: list[Answer] = []
         for name in self.queries:
             for answer in self._in_chunks(name, start, steps, notes):
                 answers.append(answer)
                 refuse_oversized(sum(len(answer.values) for answer in answers), 1)
-        return Reading(self._table(answers, start, steps, notes), notes)
+        grid = range(start, start + steps * self.step, self.step)
+        return Reading(tabulate(answers, grid, self.source.vm_label, self._known, notes), notes)
 
-    def _in_chunks(self, name: str, start: int, steps: int, notes: Notes) -> Iterator[_Answer]:
+    def _in_chunks(self, name: str, start: int, steps: int, notes: Notes) -> Iterator[Answer]:
         done, wanted = 0, _FIRST_STEPS
         while done < steps:
             count = min(wanted, self._most_steps[name], steps - done)
@@ -110,15 +99,16 @@ class Prometheus:
                 "lookback_delta": self.source.oldest_sample(self.step),
             }
             try:
-                result = self._ask("query_range", form, notes)
+                with _collector_paused():
+                    answer = self._packed(name, self._ask("query_range", form, notes), start, notes)
             except ServiceError as error:
                 if count == 1 or not _TOO_LARGE.search(str(error)):
                     raise ServiceError(f"the query for {name}: {error}", error.status) from None
                 self._most_steps[name] = count // 2
                 continue
-            yield self._packed(name, result, start, steps, notes)
+            yield answer
             done += count
-            wanted = max(READINGS_AT_ONCE // len(result), 1) if result else 4 * count
+            wanted = max(READINGS_AT_ONCE // len(answer.series), 1) if answer.series else 4 * count
 
     def _ask(self, path: str, form: dict[str, Any], notes: Notes) -> Any:
         answer = self.connection.post(f"/api/v1/{path}", data=form)
@@ -131,7 +121,7 @@ class Prometheus:
         except (AttributeError, LookupError, TypeError, ValueError):
             raise self._garbled() from None
 
-    def _packed(self, name: str, result: Any, start: int, steps: int, notes: Notes) -> _Answer:
+    def _packed(self, name: str, result: Any, start: int, notes: Notes) -> Answer:
         try:
             series = [one["metric"] for one in result]
             for labels in series:
@@ -143,46 +133,20 @@ class Prometheus:
         except (AttributeError, LookupError, TypeError, ValueError):
             raise self._garbled() from None
         places = np.rint((times - start / SECOND) * SECOND / self.step).astype(np.int32)
-        finite = np.isfinite(values)
-        notes.count("NaN or infinite values, read as missing", int((~finite).sum()))
-        values[~finite | (places < 0) | (places >= steps)] = np.nan
-        return _Answer(series, lengths, places, values)
-
-    def _table(self, answers: list[_Answer], start: int, steps: int, notes: Notes) -> Telemetry:
-        """A row for each VM and step that has a reading, the VMs in the order of their names."""
-        series = [labels for answer in answers for labels in answer.series]
-        names = name_series(series, DEFAULT_ENTITY, "", self.source.vm_label, self._known)
-        vms, entities = pd.factorize(np.array([vm for vm, _ in names], object), sort=True)
-        metrics = self._known or tuple(dict.fromkeys(metric for _, metric in names))
-        column_of = {metric: column for column, metric in enumerate(metrics)}
-        columns = np.array([column_of.get(metric, -1) for _, metric in names], np.int32)
-        if unknown := {metric for _, metric in names} - column_of.keys():
-            notes.say(f"The model does not know {listed(sorted(unknown))}")
-
-        lengths = np.concatenate([answer.lengths for answer in answers])
-        values = np.concatenate([answer.values for answer in answers])
-        places = np.repeat(vms * steps, lengths) + np.concatenate([a.steps for a in answers])
-        columns = np.repeat(columns, lengths)
-        used = ~np.isnan(values) & (columns >= 0)
-        rows, places = pd.factorize(places[used], sort=True)
-        refuse_oversized(len(places), len(metrics))
-        table = np.full((len(places), len(metrics)), np.nan)
-        cells, values = rows * len(metrics) + columns[used], values[used]
-        table.flat[cells] = values
-        if (clashing := cells[table.ravel()[cells] != values]).size:
-            table.flat[clashing] = np.nan
-            row, column = divmod(clashing[0], len(metrics))
-            notes.warnings.append(
-                f"several series give {metrics[column]} of {entities[places[row] // steps]!r}, so "
-                "it is read as missing; aggregate them in the query, or fit again"
-            )
-
-        counts = np.bincount(places // steps, minlength=len(entities))
-        time = (start + places % steps * self.step).view("datetime64[ns]")
-        present = counts > 0
-        return Telemetry(
-            tuple(entities[present]), offsets_of(counts[present]), time, metrics, table
-        )
+        notes.count("NaN or infinite values, read as missing", int((~np.isfinite(values)).sum()))
+        return Answer(series, lengths, places, values)
 
     def _garbled(self) -> ServiceError:
         return ServiceError(f"the answer of {self.connection.name} is not that of its query API")
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """An answer's many small lists hold no cycles, and searching them for any doubles its cost."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
