@@ -12,6 +12,7 @@ prometheus:
   # ca_file: /etc/ssl/certs/internal.pem
   # headers: {X-Scope-OrgID: platform}
   # queries:  # in place of the built-in node_exporter ones
+  #   cpu_percent:  # without a query: the built-in one
   #   load: node_load1{job="node"}
   #   errors: sum by(instance)(rate(http_requests_total{code=~"5.."}[5m]))
 

@@ -60,7 +60,7 @@ class Servers(ExitStack):
 
     def __init__(self, folder):
         super().__init__()
-        self.folder, self.client = folder, self.enter_context(httpx.Client(trust_env=False))
+        self.folder = folder
 
     def run(self, *command, url=None):
         program = Program(*command, url=url)

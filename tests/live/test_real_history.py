@@ -4,12 +4,12 @@ import re
 import subprocess
 from contextlib import closing
 
-import httpx
 import numpy as np
 import pandas as pd
 import pytest
 from servers import Servers, live, until
 from stand_ins import at, stamp
+from watching import CLIENT
 
 from cloudvigil.live.prometheus import Prometheus
 from cloudvigil.live.queries import NODE_EXPORTER, Source
@@ -54,7 +54,7 @@ def url(tmp_path_factory):
         flags = ("--web.route-prefix=/prom", f"--web.config.file={users}")
         server = servers.prometheus(*flags, "--query.max-samples=25000")
         address = server.url.replace("//", f"//me:{PASSWORD}@") + "/prom"
-        until(lambda: servers.client.get(f"{address}/-/ready").is_success)
+        until(lambda: CLIENT.get(f"{address}/-/ready").is_success)
         yield address
 
 
@@ -69,7 +69,7 @@ def read(url, seconds, first, last, **settings):
 )
 def test_a_range_of_more_than_11000_steps_arrives_whole(url, query, refused_steps, refusal):
     whole = {"query": query, "start": at(0), "end": at(0) + refused_steps - 1, "step": 1}
-    assert refusal in httpx.post(f"{url}/api/v1/query_range", data=whole).json()["error"]
+    assert refusal in CLIENT.post(f"{url}/api/v1/query_range", data=whole).json()["error"]
     data = read(url, 1, at(0), at(0) + LONG - 1, queries={"n": query})
     np.testing.assert_array_equal(data["n"], np.arange(LONG))
     np.testing.assert_array_equal(data.ticks, (at(0) + np.arange(LONG)) * 10**9)

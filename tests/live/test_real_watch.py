@@ -16,7 +16,7 @@ import pytest
 from prometheus_client import CollectorRegistry, Gauge, start_http_server
 from servers import Servers, free_address, live, until
 from stand_ins import Service
-from watching import incident_lines, page
+from watching import CLIENT, incident_lines, page
 
 import cloudvigil as cv
 from cloudvigil.live.prometheus import Prometheus
@@ -62,11 +62,11 @@ class Deployment:
         until(lambda: self.page()["healthy"])
 
     def page(self):
-        return page(f"http://{self.listen}/metrics", self.servers.client)
+        return page(f"http://{self.listen}/metrics")
 
     def firing(self):
         where = f"{self.alertmanager.url}/api/v2/alerts?filter=alertname=CloudvigilAnomaly"
-        return self.servers.client.get(where).json()
+        return CLIENT.get(where).json()
 
     def events(self, kind="anomaly"):
         lines = incident_lines(self.servers.folder / "incidents.jsonl")
@@ -114,9 +114,7 @@ def test_no_incident_is_lost_or_doubled_when_each_part_is_killed(servers):
     system = Deployment(servers, f"127.0.0.1:{exporter.server_port}", {"load": 10}, {"load": by_vm})
 
     def scraped(query):
-        answer = servers.client.get(
-            f"{system.prometheus.url}/api/v1/query", params={"query": query}
-        )
+        answer = CLIENT.get(f"{system.prometheus.url}/api/v1/query", params={"query": query})
         return answer.json()["data"]["result"]
 
     def paged(status):

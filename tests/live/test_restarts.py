@@ -2,9 +2,11 @@
 
 import errno
 import os
+import shutil
 import socket
 import sys
 from itertools import count
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -42,7 +44,7 @@ def test_a_kill_at_any_write_loses_and_doubles_nothing(watch, prometheus, monkey
             break
         except Killed:
             assert sorted(watch.start().poll(340).events) == EVENTS
-    assert fatal == 7  # two files for each of two ledgers and a checkpoint, and the incidents
+    assert fatal == 9  # two files for each of three ledgers and a checkpoint, and the incidents
 
 
 @given(st.lists(st.integers(), min_size=1, unique=True), st.integers(0, 200), st.booleans())
@@ -96,6 +98,16 @@ def test_the_checkpoint_outlives_all_changes_but_those_to_the_data(watch, query,
     watch.start(checkpoint_every=0).poll(300)
     watch.settings["prometheus"]["queries"]["cpu"] = query
     assert watch.start(rule={"min_rows": 3}, delay="1m").watcher.scorer.started == kept
+
+
+def test_a_state_folder_of_format_1_goes_on_where_it_stopped(watch, prometheus, alertmanager):
+    """It was saved at step 325: `a` ended while Alertmanager was down, and `b` is open."""
+    stored = Path(__file__).parents[1] / "stored" / "format-1" / "watch"
+    shutil.copytree(stored, watch.folder, dirs_exist_ok=True)
+    prometheus.frame = fleet(hogs=HOGS)
+    assert watch.start(model="model", alertmanagers=[alertmanager.url]).watcher.scorer.started
+    assert sorted(watch.poll(340).events) == EVENTS
+    assert [alert["labels"]["instance"] for alert in alertmanager.alerts] == ["a", "b"]
 
 
 def test_a_damaged_checkpoint_is_named_and_can_be_removed(watch):

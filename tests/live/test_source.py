@@ -5,6 +5,7 @@ import subprocess
 from base64 import b64encode
 from contextlib import closing
 from pathlib import Path
+from urllib.parse import parse_qsl
 
 import numpy as np
 import pandas as pd
@@ -49,6 +50,26 @@ def test_a_time_in_any_spelling_lands_on_the_grid(prometheus, cli, start):
     shown = cli("data", "inspect", prometheus.url, *QUERIES, "--start", start, "--end", stamp(200))
     assert "Rows:          303" in shown.out
     assert f"start={at(100)}.000" in prometheus.requests[1][2]
+
+
+def test_a_range_that_times_out_is_asked_for_in_smaller_parts(prometheus):
+    answer = prometheus.answer
+
+    def slow(path, body):
+        status, content = answer(path, body)
+        long = len(content["data"]["result"][0]["values"]) > 100
+        return (503, {"error": "query timed out"}) if long else (status, content)
+
+    prometheus.answer = slow
+    np.testing.assert_array_equal(read(prometheus).data["cpu"], prometheus.frame["cpu"])
+
+
+def test_a_built_in_query_can_be_named_beside_the_user_s_own(prometheus, cli):
+    own = ("--query", "cpu", "--query", "memory_percent", "--selector", 'job="x"', "--entity", "vm")
+    cli("data", "inspect", prometheus.url, *own, "--start", "5m")
+    asked = [dict(parse_qsl(body))["query"] for *_, body in prometheus.requests[1:]]
+    assert asked[0].startswith("cpu and ")
+    assert 'max by(vm)(1 - node_memory_MemAvailable_bytes{job="x"}' in asked[1]
 
 
 def test_values_that_are_no_numbers_are_missing_and_counted(prometheus):
@@ -203,6 +224,6 @@ def test_a_private_certificate_is_trusted_only_with_the_ca_file(cli):
 def test_the_example_config_states_the_defaults():
     example = WatchConfig.read(Path(__file__).parents[2] / "configs" / "watch.yaml")
     defaults = WatchConfig(prometheus="http://localhost:9090", model="model")
-    paths = {"model", "state", "incidents"}
+    paths = {name for name, value in defaults if isinstance(value, Path)}
     assert example.model_dump(exclude=paths) == defaults.model_dump(exclude=paths)
     assert defaults.listen.startswith("127.0.0.1:")

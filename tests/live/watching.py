@@ -10,14 +10,16 @@ from stand_ins import METRICS, at
 from cloudvigil.live.config import WatchConfig
 from cloudvigil.live.watcher import Watcher
 
+CLIENT = httpx.Client(trust_env=False)
+
 
 def incident_lines(file):
     return [json.loads(line) for line in file.read_text().split("\n")[:-1]]
 
 
-def page(url, client=httpx):
+def page(url):
     """The samples of a metrics page, by name and label value."""
-    families = text_string_to_metric_families(client.get(url).text)
+    families = text_string_to_metric_families(CLIENT.get(url).text)
     return {
         " ".join([sample.name.removeprefix("cloudvigil_"), *sample.labels.values()]): sample.value
         for family in families

@@ -1,6 +1,7 @@
 """From `FILE...` to what was read: files, or a time range of Prometheus. It is heavy to import."""
 
 import re
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -52,7 +53,7 @@ def _read_prometheus(files: Files, inputs: Inputs | None) -> Reading:
 
 def _source(files: Files) -> "Source":
     from cloudvigil.live.config import WatchConfig
-    from cloudvigil.live.queries import SELECTOR, Source
+    from cloudvigil.live.queries import NODE_EXPORTER, SELECTOR, Source
 
     address = files.paths[0]
     settings: dict[str, Any] = (
@@ -64,7 +65,8 @@ def _source(files: Files) -> "Source":
             raise ConfigError(f"--query takes NAME=PROMQL, not {text!r:.60}")
         if match[1] in queries:
             raise ConfigError(f"two queries are named {match[1]!r}; write --query NAME=PROMQL")
-        queries[match[1]] = match[2] if match.re is _NAMED else text
+        bare = None if text in NODE_EXPORTER else text
+        queries[match[1]] = match[2] if match.re is _NAMED else bare
     for text in files.header or ():
         name, _, value = text.partition(":")
         headers[name.strip()] = value.strip()
@@ -88,5 +90,5 @@ def _time(text: str, flag: str, later: int, zone: str | None) -> int:
     return int(time.view("int64")[0])
 
 
-def _flags(names: Any) -> str:
+def _flags(names: Iterable[str]) -> str:
     return listed(f"--{name.replace('_', '-')}" for name in sorted(names))

@@ -31,8 +31,13 @@ def watch(
     with ExitStack() as undo:
         undo.callback(log.removeHandler, handler)
         watcher = undo.enter_context(closing(Watcher(WatchConfig.read(config))))
+
+        def stop(number: int, _: object) -> None:
+            signal.signal(number, signal.SIG_DFL)  # A second one ends it at once, which is safe.
+            watcher.stop()
+
         for number in (signal.SIGINT, signal.SIGTERM):
-            undo.callback(signal.signal, number, signal.signal(number, lambda *_: watcher.stop()))
+            undo.callback(signal.signal, number, signal.signal(number, stop))
         source = watcher.prometheus
         log.info(
             "watching %s every %s from %s; incidents go to %s%s",

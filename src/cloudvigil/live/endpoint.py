@@ -4,6 +4,7 @@ import re
 import ssl
 from base64 import b64encode
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -99,7 +100,7 @@ class Connection:
         except OSError as error:
             raise ServiceError(f"cannot use the CA file {endpoint.ca_file}: {error}") from None
         self._headers()
-        self._client = httpx.Client(verify=trusted or True, timeout=endpoint.timeout)
+        self._client = httpx.Client(verify=trusted or _usual_trust(), timeout=endpoint.timeout)
 
     def close(self) -> None:
         """Hang up."""
@@ -140,6 +141,11 @@ class Connection:
         words = [value.split()[-1] for value in headers.values()]
         self._secrets = [password, *headers.values(), *words, *url.params.values()]
         return headers
+
+
+@cache
+def _usual_trust() -> ssl.SSLContext:
+    return httpx.create_ssl_context()
 
 
 def _secret_in(file: Path) -> str:

@@ -21,7 +21,9 @@ MOST_STEPS = 2_000_000
 READINGS_AT_ONCE = 1_000_000
 # Prometheus refuses more than 11,000 steps. The first request shows how many series there are.
 _FIRST_STEPS, _MOST_STEPS_AT_ONCE = 120, 10_000
-_TOO_LARGE = re.compile(r"too many samples|maximum resolution|exceed.*limit|limit.*exceed", re.I)
+_TOO_LARGE = re.compile(
+    r"too many samples|maximum resolution|exceed.*limit|timed out|Time-?out", re.I
+)
 _OWN_NAME = "__series__"
 
 
@@ -107,6 +109,7 @@ class Prometheus:
                 self._most_steps[name] = count // 2
                 continue
             yield answer
+            self._most_steps[name] = min(self._most_steps[name] + 1, _MOST_STEPS_AT_ONCE)
             done += count
             wanted = max(READINGS_AT_ONCE // len(answer.series), 1) if answer.series else 4 * count
 

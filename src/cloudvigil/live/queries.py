@@ -44,8 +44,10 @@ def query_name(metric: str) -> str:
 class Source(Endpoint):
     """A Prometheus server, and the queries that give each metric."""
 
-    queries: dict[Annotated[str, Field(pattern=r"^[^{}]+$")], str] = Field(default_factory=dict)
-    """PromQL by metric name."""
+    queries: dict[Annotated[str, Field(pattern=r"^[^{}]+$")], str | None] = Field(
+        default_factory=dict
+    )
+    """PromQL by metric name. A built-in name needs none."""
     vm_label: str = Field(default="instance", pattern=r"^[a-zA-Z_][a-zA-Z0-9_]*$")
     selector: str = ""
     """Label matchers for the built-in queries, such as `job="node"`."""
@@ -59,7 +61,9 @@ class Source(Endpoint):
     def promql(self, step: int, metrics: Sequence[str] | None = None) -> dict[str, str]:
         """The queries behind `metrics`. By default the user's own, or else all built-in ones."""
         names = dict.fromkeys(map(query_name, metrics or self.queries or NODE_EXPORTER))
-        if missing := [name for name in names if name not in self.queries | NODE_EXPORTER]:
+        if missing := [
+            name for name in names if not (self.queries.get(name) or name in NODE_EXPORTER)
+        ]:
             raise ConfigError(
                 f"no query gives {listed(missing)}; add one under that name. "
                 f"Built in are {listed(NODE_EXPORTER)}"
@@ -75,7 +79,7 @@ class Source(Endpoint):
             return f"(time() - timestamp({selector}) <= {self.oldest_sample(step)})"
 
         def query(name: str) -> str:
-            if (own := self.queries.get(name)) is not None:
+            if own := self.queries.get(name):
                 return f"{own} and {fresh(own)}" if SELECTOR.fullmatch(own) else own
             built_in = f"({NODE_EXPORTER[name]}) and on($vm) {fresh(_HEARTBEAT)}"
             return Template(built_in).substitute(blanks)

@@ -50,8 +50,9 @@ class Watcher:
                 held.callback(connection.close)
             self._folder = held.enter_context(closing(StateFolder(config.state)))
             self.health = held.enter_context(closing(Health(config.listen)))
-            config.incidents.parent.mkdir(parents=True, exist_ok=True)
-            config.incidents.open("a").close()
+            for file in filter(None, (config.incidents, config.labels)):
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.open("r" if file is config.labels and file.exists() else "a").close()
             self.ledger = self._folder.ledger()
             self._fingerprint = self.scorer.fingerprint(self.prometheus.queries)
             if checkpoint := self._folder.checkpoint(self._fingerprint):
@@ -177,7 +178,10 @@ class Watcher:
         except OSError as error:
             learnt, self.problems["labels"] = False, str(error)
         self.save(checkpoint=learnt or time.monotonic() >= self._next_checkpoint)
+        owed = len(ledger.unsent)
         self.problems["alertmanager"] = "; ".join(self._alerts.deliver(ledger)[:3])
+        if len(ledger.unsent) < owed:
+            self.save(checkpoint=False)
         if self.responder and now is not None:
             now += ticks(time.monotonic() - began)
             self.problems["mitigation"] = self.responder.respond(scorer.model, now)
