@@ -1,22 +1,83 @@
 title: A joint contrastive and classification detector, and learning from few labels
+paper: contrastive
 seeds: 5
 
 # Every experiment fits one model on the first half of each VM's labelled rows, and on any unlabelled
 # rows before them, and tests on the second half. Defaults are tuned with `measured: tuning`, on the
 # 1st, 3rd... VM of each set. Verdicts on the extension come from the other VMs alone.
 
+datasets:
+  fleet:
+    source: simulated
+    vms: 20
+    steps: 2016
+    faults: [memory_leak, cpu_hog, network_hog, disk_hog]
+    clean_share: 0
+
 models:
-  # The default encoder by cross-entropy alone. Like `contrastive`, it takes unlabelled rows as healthy.
+  # The paper's method, on 200 steps in place of its default of up to 2,500.
+  proposed: &paper {model: contrastive-paper, epochs: 8, precision: bfloat16}
+  mlp: {<<: *paper, contrastive_weight: 0, encoder: mlp}
+  cnn: {<<: *paper, contrastive_weight: 0}
+  lstm: {<<: *paper, contrastive_weight: 0, encoder: lstm}
+  transformer: {<<: *paper, contrastive_weight: 0, encoder: transformer}
+
+  # `contrastive` is ContrastiveDetector(). These take its parts away one after another.
+  no-contrast: {model: contrastive, contrastive_weight: 0}
   cross-entropy: {model: contrastive, contrastive_weight: 0, self_supervised: false}
+  labelled-only:
+    model: contrastive-paper
+    encoder: per-metric
+    contrastive_weight: 0
+    epochs: 8
+    learning_rate: 0.003
+    validation_share: 0
+
+  lightgbm-8: {model: lightgbm-classifier, window: 8}
+  lightgbm-64: {model: lightgbm-classifier, window: 64}
   z-score: {model: robust-z, scaling: z-score}
 
 experiments:
-  few-labels:
+  encoders: &table
     protocol: contrastive/time-split
+    options: {most_windows: 10000}
     datasets: &real [nab-cloudwatch, smd, asd]
-    models: [contrastive, cross-entropy]
-    sweep: {incidents: [1, 5, 20, all]}
-  all-labels:
+    models: [proposed, mlp, cnn, lstm, transformer]
+  yahoo: {<<: *table, datasets: [yahoo-a1]}
+
+  test-jitter: &study
+    <<: *table
+    options: {most_windows: 10000, test_jitters: [0.05, 0.1, 0.2, 0.3]}
+    datasets: [asd]
+    models: [proposed]
+  temperature: &sweep
+    <<: *study
+    options: {most_windows: 10000}
+    sweep: {temperature: [0.05, 0.1, 0.2, 0.5, 1.0]}
+  learning-rate: {<<: *sweep, sweep: {learning_rate: [1.0e-5, 5.0e-5, 1.0e-4, 5.0e-4, 1.0e-3]}}
+  negative-ratio: {<<: *sweep, sweep: {negative_ratio: [0.5, 1, 2, 3, 4]}}
+  jitter: {<<: *sweep, sweep: {jitter: [0, 0.05, 0.1, 0.2, 0.3]}}
+  lambda: {<<: *sweep, sweep: {contrastive_weight: [0, 0.25, 0.5, 0.75, 0.9]}}
+
+  all-labels: &extension
     protocol: contrastive/time-split
     datasets: *real
-    models: [contrastive, lightgbm-classifier, z-score, robust-z, random]
+    models: [contrastive]
+  no-labels: {<<: *extension, options: {incidents: 0}}
+  few-labels:
+    <<: *extension
+    models: [contrastive, cross-entropy]
+    sweep: {incidents: [1, 5, 20, all]}
+  five-labels:
+    <<: *extension
+    options: {incidents: 5}
+    models: [contrastive, no-contrast, cross-entropy, labelled-only]
+  rivals:
+    <<: *extension
+    models: [lightgbm-8, lightgbm-64, z-score, robust-z, fleet-detector, random]
+    seeds: 1
+  left-out:
+    <<: *extension
+    datasets: [fleet]
+    models: [contrastive, cross-entropy]
+    sweep: {left_out: [null, memory_leak, cpu_hog, network_hog, disk_hog]}

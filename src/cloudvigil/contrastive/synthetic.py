@@ -7,10 +7,10 @@ import numpy as np
 
 from cloudvigil.core.arrays import Floats, Ints
 
-GAIN, DRIFT = 0.5, 0.4
+GAIN, DRIFT = 0.4, 0.4
 FAULT_SIZES = (1.0, 10.0)
 SHORTEST_FAULT, LONGEST_FAULT_WINDOWS = 4, 6
-FEWEST_METRICS = 3
+LEAST_METRIC_SHARE = 0.15
 RECOVERY_ROWS = 8
 RISING_SHARE, AMPLIFYING_SHARE = 0.75, 0.3
 
@@ -44,7 +44,9 @@ def add_blips(windows: Floats, rng: np.random.Generator) -> None:
 def _add_episodes(windows: Floats, rows_since: Ints, rng: np.random.Generator) -> None:
     """Some metrics of each window step, ramp, turn noisy, or swing further than they did."""
     count, steps, metrics = windows.shape
-    affected = _log_uniform(min(FEWEST_METRICS, metrics), metrics + 1, count, rng).astype(int)
+    affected = _log_uniform(max(LEAST_METRIC_SHARE * metrics, 1), metrics + 1, count, rng).astype(
+        int
+    )
     window, metric = np.nonzero(rng.random((count, metrics)).argsort(axis=1) < affected[:, None])
 
     lengths = _log_uniform(SHORTEST_FAULT, LONGEST_FAULT_WINDOWS * steps + 1, count, rng)

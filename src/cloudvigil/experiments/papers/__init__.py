@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from cloudvigil.report import Claim, Section
 
 _PAPERS = {
+    "contrastive": "contrastive.paper",
     "forecast": "forecast.paper",
     "som": "som.paper",
     "tcn-cnn-dqn": "tcn_cnn_dqn.paper",

@@ -15,7 +15,9 @@ from cloudvigil.core.errors import InputError, suggest
 from cloudvigil.core.inputs import Batch
 from cloudvigil.core.labels import Labels
 from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.experiments.papers.contrastive.design import CONFIRMING
 from cloudvigil.experiments.papers.contrastive.preparation import (
+    incidents_of,
     jittered,
     labelled_rows,
     later_rows,
@@ -63,34 +65,31 @@ class TimeSplit(Protocol):
         model.fit(train, "label")
         fit_seconds = process_time() - started
 
-        faulty = labels.faulty[rows]
-        if isinstance(model, JointDetector):
-            faulty = model.window_codes(labels, rows) > 0
-        scores, even = _scores(model, train, test, rows), _balanced(faulty)
-        units = {}
-        for code in np.unique(test.codes[rows[faulty]]):
-            own, name = test.codes[rows] == code, test.entities[code]
-            units[name] = {"pr_auc": pr_auc(faulty[own], scores[own])}
-            if name in data.entities[1::2]:
-                units[name]["confirming_pr_auc"] = units[name]["pr_auc"]
+        joint = model if isinstance(model, JointDetector) else None
+        faulty = joint.window_codes(labels, rows) > 0 if joint else labels.faulty[rows]
+        scores = _scores(model, train, test, rows)
+        vms = np.array(test.entities)[test.codes[rows]]
+        units = _by_vm(vms, faulty, scores, confirming=data.entities[1::2])
 
         metrics = pd.DataFrame(units).mean(axis=1).to_dict()
         metrics |= {"roc_auc": roc_auc(faulty, scores), "prevalence": float(faulty.mean())}
         metrics |= point_metrics(faulty, scores > model.threshold)
-        raw: dict[str, Array] = {}
-        if isinstance(model, JointDetector):
-            metrics["f1_at_half"] = point_metrics(faulty, scores > 0.5)["f1"]
-            at_half = point_metrics(faulty[even], scores[even] > 0.5)
-            metrics |= {f"balanced/{name}": at_half[name] for name in _BALANCED}
-            drawn = even[:_EMBEDDED]
-            embeddings = model._embed(_only(model, test, rows[drawn]))
-            raw = {"embeddings": embeddings.astype(np.float16), "faulty": faulty[drawn]}
+        metrics["labelled_incidents"] = int(incidents_of(train, train["label"] == 1).max()) + 1
         for code, kind in enumerate(labels.classes[1:] if len(labels.classes) > 2 else (), 1):
             own = np.isin(labels.codes[rows], (0, code))
             metrics[f"pr_auc/{kind}"] = pr_auc(faulty[own], scores[own])
         for jitter in self.test_jitters:
             shaken = _scores(model, train, jittered(test, jitter, rng), rows)
             metrics[f"roc_auc/{jitter}"] = roc_auc(faulty, shaken)
+
+        raw: dict[str, Array] = {}
+        if joint:
+            even = _balanced(faulty)
+            metrics["f1_at_half"] = point_metrics(faulty, scores > 0.5)["f1"]
+            at_half = point_metrics(faulty[even], scores[even] > 0.5)
+            metrics |= {f"balanced/{name}": at_half[name] for name in _BALANCED}
+            embeddings = joint._embed(_only(model, test, rows[even[:_EMBEDDED]]))
+            raw = {"embeddings": embeddings, "faulty": faulty[even[:_EMBEDDED]]}
         return Outcome(metrics | {"fit_seconds": fit_seconds}, units, raw)
 
     def _parts(self, data: Telemetry, seed: int) -> tuple[Telemetry, Telemetry, Labels]:
@@ -110,15 +109,12 @@ class TimeSplit(Protocol):
         train, faulty, shown = data.take(earlier), labels.faulty[earlier], labels.known[earlier]
         if self.incidents != "all":
             shown &= labelled_rows(train, faulty, self.incidents, seed)
-        return (
-            train.annotate(label=np.where(shown, faulty, np.nan)),
-            data.take(later),
-            labels[later],
-        )
+        train = train.annotate(label=np.where(shown, faulty, np.nan))
+        return train, data.take(later), labels[later]
 
     def _measured_rows(self, test: Telemetry, labels: Labels, model: Detector) -> Ints:
         if model.context > self.gap + 1:
-            raise InputError(f"a window of {model.context} rows needs a gap of at least that many")
+            raise InputError(f"a window of {model.context} rows needs a gap of {model.context - 1}")
         rows = np.flatnonzero(labels.known & (run_depth(test) >= self.gap))
         rows = np.sort(np.random.default_rng(0).permutation(rows)[: self.most_windows])
         if len(np.unique(labels.faulty[rows])) < 2:
@@ -142,6 +138,16 @@ def _only(model: Detector, test: Telemetry, rows: Ints) -> Batch:
 def _balanced(faulty: Bools) -> Ints:
     """As many healthy rows as faulty ones, the same for every model."""
     rng, size = np.random.default_rng(0), min(faulty.sum(), (~faulty).sum())
-    return np.stack(
-        [rng.permutation(np.flatnonzero(c))[:size] for c in (~faulty, faulty)], 1
-    ).ravel()
+    classes = [rng.permutation(np.flatnonzero(members))[:size] for members in (~faulty, faulty)]
+    return np.stack(classes, axis=1).ravel()
+
+
+def _by_vm(
+    vms: Array, faulty: Bools, scores: Floats, confirming: tuple[str, ...]
+) -> dict[str, dict[str, float]]:
+    """The PR-AUC of each VM that has a faulty row."""
+    units = {}
+    for name in dict.fromkeys(vms[faulty].tolist()):
+        value = pr_auc(faulty[vms == name], scores[vms == name])
+        units[name] = {"pr_auc": value} | ({CONFIRMING: value} if name in confirming else {})
+    return units
