@@ -38,12 +38,12 @@ models:
   z-score: {model: robust-z, scaling: z-score}
 
 experiments:
+  # With a copy of Yahoo S5: --set "experiments.encoders.datasets=[yahoo-a1]"
   encoders: &table
     protocol: contrastive/time-split
     options: {most_windows: 10000}
     datasets: &real [nab-cloudwatch, smd, asd]
     models: [proposed, mlp, cnn, lstm, transformer]
-  yahoo: {<<: *table, datasets: [yahoo-a1]}
 
   test-jitter: &study
     <<: *table

@@ -22,7 +22,7 @@ WEIGHT = Sweep("lambda", "contrastive_weight", "contrastive weight lambda", "Not
 SWEEPS = (TEMPERATURE, LEARNING_RATE, NEGATIVES, JITTER, WEIGHT)
 
 EXPERIMENTS = (
-    *("encoders", "yahoo", "test-jitter", *[sweep.experiment for sweep in SWEEPS]),
+    *("encoders", "test-jitter", *[sweep.experiment for sweep in SWEEPS]),
     *("no-labels", "few-labels", "five-labels", "all-labels", "rivals", "left-out"),
 )
 

@@ -15,7 +15,7 @@ from cloudvigil.experiments.papers.contrastive.design import (
 from cloudvigil.experiments.papers.contrastive.pairing import clearly_ahead, vm_findings
 from cloudvigil.experiments.results import Results, Selection
 from cloudvigil.experiments.verdicts import Untestable, findings, lead, measured
-from cloudvigil.report import Claim
+from cloudvigil.report import Claim, Finding, Verdict
 
 _PEAKS = (
     (TEMPERATURE, 0.2, "roc_auc", "ROC-AUC", "all four metrics peak there."),
@@ -23,18 +23,20 @@ _PEAKS = (
     (NEGATIVES, 2.0, "balanced/f1", "F1", "F1 is 0.902 there, 0.889 at 0.5 and 0.891 at 4."),
 )
 _JITTER_TOLERANCE = 0.01
+_NO_YAHOO = Finding("none", Verdict.UNTESTABLE, "Yahoo S5 may not be redistributed")
 
 
 def claims(results: Results) -> list[Claim]:
     """In the paper's order."""
     encoders = results.of("encoders")
+    headline = findings(encoders.where(model=PROPOSED), _reaches_headline)
     return [
         Claim(
             "Table 1",
             "The method reaches a high ROC-AUC on Yahoo S5.",
             "0.957.",
             "The 95 % interval over seeds reaches that figure.",
-            findings(results.of("yahoo", model=PROPOSED), _reaches_headline),
+            [found for found in headline if found.data.startswith("yahoo")] or [_NO_YAHOO],
         ),
         Claim(
             "Table 1",

@@ -46,8 +46,7 @@ _NATURAL = {
 def parts(results: Results) -> dict[str, Iterator[Block]]:
     """The blocks of each section, by its title."""
     return {
-        "Against four encoders (Table 1)": _encoders(results, "encoders"),
-        "On Yahoo S5 (Table 1)": _encoders(results, "yahoo"),
+        "Against four encoders (Table 1)": _encoders(results),
         "Sensitivity (Fig 2-5)": _sweeps(results),
         "Embeddings": _embeddings(results),
     }
@@ -71,29 +70,29 @@ def budget(results: Results, experiment: str, model: str) -> str:
     )
 
 
-def _encoders(results: Results, name: str) -> Iterator[Block]:
-    if not (jobs := results.of(name)):
+def _encoders(results: Results) -> Iterator[Block]:
+    if not (jobs := results.of("encoders")):
         return
     yield (
         "The baselines are trained by cross-entropy alone, on the same windows, sampler and "
         f"budget, so {SAME_ENCODER} is the proposed method at lambda = 0. "
-        + budget(results, name, jobs.finished[0].model)
+        + budget(results, "encoders", jobs.finished[0].model)
     )
     yield summary_table(
-        f"{name}-balanced",
+        "encoders-balanced",
         "On equally many healthy and faulty windows, as the paper's figures imply, with a "
         "threshold of 0.5.",
         jobs,
         _BALANCED,
     )
     yield summary_table(
-        f"{name}-natural",
+        "encoders-natural",
         "At natural prevalence, with the threshold of best validation F1. PR-AUC is a mean over "
         "the VMs that have a test incident.",
         jobs,
         _NATURAL,
     )
-    yield comparison_table(f"{name}-tests", jobs, "pr_auc", "PR-AUC")
+    yield comparison_table("encoders-tests", jobs, "pr_auc", "PR-AUC")
 
 
 def _sweeps(results: Results) -> Iterator[Block]:
