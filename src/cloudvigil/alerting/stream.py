@@ -33,17 +33,22 @@ _LEAST_OTHER_BLAME = 0.25
 
 
 @runtime_checkable
-class Budgeted(Protocol):
-    """A detector that was calibrated for a budget of alerts."""
+class Ruled(Protocol):
+    """A detector that says how its scores become alerts."""
 
     @property
     def alert_rule(self) -> AlertRule: ...
+
+
+@runtime_checkable
+class Budgeted(Protocol):
+    """A detector that was calibrated for a budget of alerts."""
 
     def opening_bars(self, entities: Sequence[str]) -> Floats: ...
 
 
 def _default_rule(model: Detector) -> AlertRule:
-    if isinstance(model, Budgeted):
+    if isinstance(model, Ruled):
         return model.alert_rule
     # A probability has no room to be raised in.
     return AlertRule(false_alerts_per_day=None) if isinstance(model, Classifier) else AlertRule()
