@@ -15,12 +15,13 @@ datasets:
     clean_share: 0
 
 models:
-  # The paper's method, on 200 steps in place of its default of up to 2,500.
-  proposed: &paper {model: contrastive-paper, epochs: 8, precision: bfloat16}
+  # The paper's method, on 200 batches of 64 in place of its default of up to 2,500 of 128.
+  proposed: &paper {model: contrastive-paper, epochs: 8, batch_size: 64, precision: bfloat16}
   mlp: {<<: *paper, contrastive_weight: 0, encoder: mlp}
   cnn: {<<: *paper, contrastive_weight: 0}
   lstm: {<<: *paper, contrastive_weight: 0, encoder: lstm}
-  transformer: {<<: *paper, contrastive_weight: 0, encoder: transformer}
+  # Attention trains faster in single precision on a processor.
+  transformer: {<<: *paper, contrastive_weight: 0, encoder: transformer, precision: float32}
 
   # `contrastive` is ContrastiveDetector(). These take its parts away one after another.
   no-contrast: {model: contrastive, contrastive_weight: 0}

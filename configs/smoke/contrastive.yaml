@@ -29,12 +29,11 @@ experiments:
     models: [contrastive]
   encoders: {<<: *base, models: [proposed, cnn]}
   temperature: {<<: *base, models: [proposed], sweep: {temperature: [0.05, 0.2, 1.0]}}
-  jitter: {<<: *base, models: [proposed], sweep: {jitter: [0, 0.3]}}
   no-labels: {<<: *base, options: {gap: 16, incidents: 0}}
   few-labels: {<<: *base, models: [contrastive, cross-entropy], sweep: {incidents: [5, all]}}
   five-labels: {<<: *base, options: {gap: 16, incidents: 5}, models: [contrastive, cross-entropy]}
-  rivals: {<<: *base, models: [z-score, random]}
   left-out: {<<: *base, models: [contrastive, cross-entropy], sweep: {left_out: [null, cpu_hog]}}
+  rivals: {<<: *base, models: [z-score, random]}
 
 # Training takes another path on another processor, so only a broken model moves these far enough.
 check:

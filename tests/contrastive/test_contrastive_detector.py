@@ -9,8 +9,13 @@ import torch
 from sklearn.metrics import f1_score
 
 import cloudvigil as cv
+from cloudvigil.alerting import detect
 from cloudvigil.contrastive import ContrastiveDetector, JointDetector, scaling
-from cloudvigil.contrastive.batches import balanced_batches, self_supervised_batches
+from cloudvigil.contrastive.batches import (
+    balanced_batches,
+    presume_healthy,
+    self_supervised_batches,
+)
 from cloudvigil.contrastive.validation import best_f1_threshold
 from cloudvigil.core.errors import ConfigError, InputError
 from cloudvigil.core.labels import Labels
@@ -59,6 +64,15 @@ def test_the_defaults_find_faults_with_any_labels_on_any_vm(labels, size):
     verdicts = point_metrics(test["label"], scores.flagged)
     assert verdicts["recall"] > 0.6
     assert verdicts["false_alarm_rate"] < 0.04
+
+
+def test_every_one_of_many_incidents_raises_an_alert():
+    test = fleet(3000, 1200, sizes=[1])
+    test["time"] = pd.to_datetime(test["time"], unit="s")
+    model = ContrastiveDetector(epochs=3).fit(test[:1200], "label")
+    alerts = detect(model, test[1200:], test[:1200])[1].to_frame()
+    incidents = (alerts["start"] - pd.Timestamp(0, tz="UTC")).dt.total_seconds() // 300
+    assert set(incidents) >= set(range(8, 14))
 
 
 @pytest.mark.parametrize("encoder", ["cnn", "mlp", "lstm", "transformer", "per-metric"])
@@ -152,6 +166,13 @@ def test_batches_are_balanced_and_labelled_faults_wait_for_pretraining():
     drawn, faulty = next(batches)
     assert faulty.mean() == 0.5
     assert set(faulty[np.isnan(drawn[:, 0, 0])]) == {True}
+
+
+def test_the_wildest_unlabelled_windows_are_not_presumed_healthy():
+    values, codes = np.zeros((200, 1)), np.repeat([-1, 0], 100)
+    values[[*range(40, 50), *range(140, 150)]] = 9
+    presumed = presume_healthy(Windows(values, np.arange(200), 1), codes, 0.15)
+    assert set(range(40, 50)) <= set(np.flatnonzero(presumed)) <= set(range(40, 56))
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -15,10 +15,10 @@ from cloudvigil.preprocessing import Windows
 HEALTHY, FAULTY = 0, 1
 
 PAST_FAULT_SHARE, BLIP_SHARE = 0.1, 0.15
+"""Of a batch's healthy half."""
 MOST_REAL_SHARE, HALFWAY_INCIDENTS = 0.8, 5
-SUSPECT_ROWS = 4
-_CHUNK = 4096
-
+"""Labelled faults fill up to this share of the other half, and half that at so many incidents."""
+_SUSPECT_ROWS, _CHUNK = 4, 4096
 
 Batches = Iterator[tuple[Floats, Bools]]
 """Without end: z-scored windows, and which of them are faulty."""
@@ -75,6 +75,6 @@ def presume_healthy(windows: Windows, codes: Ints, contamination: float) -> Ints
     last_rows = replace(windows, length=1)
     parts = (last_rows[start : start + _CHUNK] for start in range(0, len(windows), _CHUNK))
     power = np.concatenate([np.square(part).mean(axis=(1, 2)) for part in parts])
-    power = pd.Series(power).ewm(span=SUSPECT_ROWS).mean().to_numpy()
+    power = pd.Series(power).ewm(span=_SUSPECT_ROWS).mean().to_numpy()
     calm = power <= np.quantile(power[unlabelled], 1 - contamination)
     return np.where(unlabelled & calm, HEALTHY, codes)

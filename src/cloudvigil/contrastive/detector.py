@@ -69,6 +69,8 @@ class ContrastiveDetector(JointDetector):
 
 
 class _SlowingAdam(Adam):
+    """Takes the rate of each step from `rates`."""
+
     rates: Iterator[float]
 
     def step(self, loss: Tensor) -> None:

@@ -8,6 +8,7 @@ from pydantic import Field
 from scipy.special import expit
 from torch import Tensor, nn
 
+from cloudvigil.alerting import AlertRule
 from cloudvigil.contrastive.batches import FAULTY, HEALTHY, Batches, balanced_batches
 from cloudvigil.contrastive.encoder import WIDTH, EncoderName, build_encoder
 from cloudvigil.contrastive.loss import Pairs, joint_loss
@@ -66,12 +67,16 @@ class JointDetector(Detector, Training):
         self.require_fitted()
         return self._network
 
+    @property
+    def alert_rule(self) -> AlertRule:
+        """No budget of alerts, which would soon lift the bar above any probability."""
+        return AlertRule(false_alerts_per_day=None)
+
     def scaler(self, entity: str) -> Scaler:
         """The z-scoring of a training VM."""
         if entity not in (known := self.inputs.entities):
-            raise InputError(
-                f"VM {entity!r} was not in the training data; {suggest(entity, known)}"
-            )
+            hint = suggest(entity, known)
+            raise InputError(f"VM {entity!r} was not in the training data; {hint}")
         row = known.index(entity)
         return Scaler(self._scales.offset[row], self._scales.scale[row])
 
@@ -99,10 +104,8 @@ class JointDetector(Detector, Training):
         self._scales = learn_scales(batch, labels.faulty)
         windows = scaled_windows(batch, self.window, self._new_memory(batch.data.entities))
         training, validation = np.arange(len(codes)), None
-        if self.validation_share:
-            rest, held = validation_split(
-                batch.ends, codes, self.window, self.validation_share, rng
-            )
+        if share := self.validation_share:
+            rest, held = validation_split(batch.ends, codes, self.window, share, rng)
             if HEALTHY in codes[held] and FAULTY in codes[held]:
                 training, validation = rest, Validation(windows, codes, held, self._scores_of, rng)
 

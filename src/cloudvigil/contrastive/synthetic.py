@@ -8,10 +8,13 @@ import numpy as np
 from cloudvigil.core.arrays import Floats, Ints
 
 GAIN, DRIFT = 0.4, 0.4
+"""The typical change that is harmless: in the logarithm of a metric's gain, and in its level."""
 FAULT_SIZES = (1.0, 10.0)
 SHORTEST_FAULT, LONGEST_FAULT_WINDOWS = 4, 6
 LEAST_METRIC_SHARE = 0.15
+"""A fault touches from this share of the metrics to all of them."""
 RECOVERY_ROWS = 8
+"""A window is healthy again this long after a fault."""
 RISING_SHARE, AMPLIFYING_SHARE = 0.75, 0.3
 
 
@@ -53,9 +56,9 @@ def _add_episodes(windows: Floats, rows_since: Ints, rng: np.random.Generator) -
     age = (np.arange(steps)[::-1] - rows_since[:, None]).astype(np.float32)
     progress = 1 - age / lengths[:, None]
     during = (age >= 0) & (progress > 0)
-    shape = rng.integers(4, size=(count, 1))
-    steady = np.where(shape == 0, progress, np.where(shape == 1, 0.3, 1))
-    noisiness = np.where(shape == 1, 1, np.where(shape == 2, 0.2, 0)).astype(np.float32)
+    ramp, bursts, rough_step, _ = rng.integers(4, size=(count, 1)) == np.arange(4)[:, None, None]
+    steady = np.select([ramp, bursts], [progress, 0.3], 1)
+    noisiness = np.select([bursts, rough_step], [1, 0.2], 0).astype(np.float32)
     noise = np.abs(rng.standard_normal((len(window), steps), np.float32))
     course = (steady[window] + noisiness[window] * noise) * _signs(len(window), rng)[:, None]
 
