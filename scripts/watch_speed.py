@@ -1,6 +1,6 @@
 """Time a watcher's step for a large fleet, and follow its memory over a long replay.
 
-python scripts/watch_speed.py [step] [replay] [--vms 10000] [--days 14]
+python scripts/watch_speed.py [step] [replay] [--vms 10000] [--days 10]
 
 It starts its own Prometheus on loopback, which holds a marker an hour for each VM and makes the
 readings out of those. Times are the watcher's CPU time, so the server's own work is not in them.
@@ -129,7 +129,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--vms", type=int, default=10_000)
-    parser.add_argument("--days", type=int, default=14)
+    parser.add_argument("--days", type=int, default=10)
     options = parser.parse_args()
     for part in options.parts:
         parts[part](options)
