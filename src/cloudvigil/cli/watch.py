@@ -5,12 +5,15 @@ from typing import Annotated
 
 import typer
 
+from cloudvigil.cli.options import DeviceChoice
+
 _ONCE_HELP = "Score the steps that are due, then exit: with 1 if the watcher has a problem."
 
 
 def watch(
     config: Annotated[Path, typer.Argument(metavar="CONFIG", help="See configs/watch.yaml.")],
     once: Annotated[bool, typer.Option("--once", help=_ONCE_HELP)] = False,
+    device: DeviceChoice = None,
 ) -> None:
     """Score each new step from Prometheus, and report incidents as they open and end."""
     import logging
@@ -30,7 +33,8 @@ def watch(
     log.addHandler(handler)
     with ExitStack() as undo:
         undo.callback(log.removeHandler, handler)
-        watcher = undo.enter_context(closing(Watcher(WatchConfig.read(config))))
+        settings = WatchConfig.read(config).model_copy(update={"device": device} if device else {})
+        watcher = undo.enter_context(closing(Watcher(settings)))
 
         def stop(number: int, _: object) -> None:
             signal.signal(number, signal.SIG_DFL)  # A second one ends it at once, which is safe.

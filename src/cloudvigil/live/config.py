@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field
 
 from cloudvigil.alerting import AlertRule
+from cloudvigil.core.devices import Device
 from cloudvigil.core.settings import Settings
 from cloudvigil.core.yaml_file import read_yaml, within
 from cloudvigil.live.durations import Duration
@@ -24,6 +25,8 @@ class WatchConfig(Settings):
     prometheus: Annotated[Source, ADDRESS_ALONE]
     model: Path
     """A folder that `cloudvigil fit` saved. Its metrics choose the queries; its step is used."""
+    device: Device | None = None
+    """Where a neural model runs. By default, where its own setting says."""
     state: Path = Path("state")
     """The watcher's own folder."""
     rule: AlertRule | None = None

@@ -64,6 +64,7 @@ class Scorer:
         self._use(_watchable(config))
 
     def _use(self, model: Detector) -> None:
+        model.place(self._config.device)  # It may come from a checkpoint.
         self.model, self.stream = model, AlertStream(model)
         if changes := self._config.rule:
             given = changes.model_dump(exclude_unset=True)
@@ -174,7 +175,7 @@ def _digest(config: WatchConfig) -> str:
 
 
 def _watchable(config: WatchConfig) -> Detector:
-    model = load(config.model)
+    model = load(config.model, config.device)
     name = f"the {model.registered_as} in {config.model}"
     if not isinstance(model, Detector):
         raise ConfigError(f"{name} gives no anomaly scores; watch needs a detector or a classifier")

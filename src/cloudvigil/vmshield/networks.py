@@ -25,8 +25,8 @@ class DoubleNetwork(Network):
         return torch.from_numpy(np.array(values)).to(next(self.parameters()))
 
     def settle(self) -> Self:
-        """Ready to score, on the CPU."""
-        return self.cpu().double().eval()
+        """Ready to score."""
+        return self.double().eval()
 
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> Self:
