@@ -51,8 +51,8 @@ def to_onnx(model: Model, path: str | Path, overwrite: bool = False) -> float:
         raise InputError(f"{path} exists; choose another name or pass --overwrite")
     if not (isinstance(model, Detector) and isinstance(model, Exportable)):
         raise InputError(
-            f"{model.registered_as} cannot be exported; tcn-cnn, the other neural classifiers "
-            "and the contrastive detectors can"
+            f"{model.registered_as} cannot be exported; tcn-cnn, other classifiers that are one "
+            "network, and the contrastive detectors can"
         )
     # The file computes in single precision on any processor, so that is what it is held to.
     exact = {"precision": "float32"} if "precision" in type(model).model_fields else {}

@@ -191,14 +191,22 @@ def test_a_cluster_without_workers_is_an_error_and_so_is_losing_it(cli, config, 
                 workers.slots()
 
 
-def test_a_scheduler_that_cannot_be_reached_is_an_error(cli, config, monkeypatch):
+@pytest.mark.parametrize("listening", [False, True])
+def test_a_scheduler_that_cannot_be_reached_is_an_error(cli, config, monkeypatch, listening):
     monkeypatch.setattr(cluster, "SECONDS_TO_START", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
+        if listening:
+            deaf.listen()
         address = f"127.0.0.1:{deaf.getsockname()[1]}"
         refused = cli("detect", "mine.csv", "--out", "out", "--scheduler", address)
     assert (refused.code, f"cannot reach a Dask scheduler at {address}" in refused.err) == (2, True)
     assert "tcp://host:8786" in cli("run", config, "--out", "out", "--scheduler", "").err
+
+
+def test_a_workers_address_is_not_taken_for_a_schedulers(cli, client, address, config):
+    refused = cli("run", config, "--out", "out", "--scheduler", next(iter(client.nthreads())))
+    assert (refused.code, "that is a worker" in refused.err) == (2, True)
 
 
 def test_without_dask_the_error_names_the_extra(cli, config, monkeypatch):

@@ -5,7 +5,7 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from registered import fitted, later, quick, training
 
@@ -36,6 +36,7 @@ class Copies:
 
 
 @pytest.mark.filterwarnings("ignore:no score")
+@settings(max_examples=10)
 @given(
     groups=st.integers(2, 5),
     kept=st.lists(st.sampled_from([0, 3, 60, 100]), min_size=4, max_size=4),

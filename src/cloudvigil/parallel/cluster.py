@@ -1,10 +1,12 @@
 """The workers of a Dask scheduler. They are sent their data, so they need no shared disk."""
 
+import asyncio
+import logging
 import re
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Set
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any
 
@@ -33,14 +35,33 @@ def connect(address: str, jobs: int | None) -> Iterator["Cluster"]:
     if not re.fullmatch(r"(\w+://)?[^\s/]+:\d{1,5}", address):
         raise ConfigError(f"a scheduler's address looks like tcp://host:8786, not {address!r}")
     try:
+        # In a thread, since a notebook's own event loop is already running.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(asyncio.run, _greet(address)).result()
         client = distributed.Client(address, timeout=SECONDS_TO_START, set_as_default=False)
     except Exception as error:
         cause = Attempt.failure(error).error
         raise CloudvigilError(f"cannot reach a Dask scheduler at {address}: {cause}") from None
-    with client:
+    try:
         cluster = Cluster(client, address, jobs)
         cluster.check()
         yield cluster
+    finally:
+        # Closing a connection that is already lost makes Dask log its own tracebacks.
+        with distributed.utils.silence_logging_cmgr(logging.CRITICAL):
+            client.close()
+
+
+async def _greet(address: str) -> None:
+    """Dask's client waits for ever on a port that is open but is no scheduler's."""
+    security = distributed.Security().get_connection_args("client")
+    async with distributed.rpc(address, connection_args=security) as server:
+        try:
+            kind = (await asyncio.wait_for(server.identity(), SECONDS_TO_START))["type"]
+        except TimeoutError:
+            raise CloudvigilError(f"none answered within {SECONDS_TO_START:g} s") from None
+    if kind != "Scheduler":
+        raise CloudvigilError(f"that is a {kind.lower()}")
 
 
 class Cluster:
