@@ -1,22 +1,112 @@
-title: VMShield
-seeds: 1
+title: VMShield, against its baselines on records, simulated VMs and real pods
+paper: vmshield
+seeds: 1  # the intervals come from the folds
 
 datasets:
   vms:
     source: simulated
-    vms: 15
+    vms: 10
     faults: [flood, privilege_escalation, lateral_movement, resource_exhaustion]
     fault_share: 0.1
     clean_share: 0
+  healthy-vms: {source: simulated, vms: 10}
+
+# The experiments give every model the same `window`, which is all the rows behind a score.
+models:
+  as-published:
+    model: vmshield
+    boost_inputs: false
+    afe: {per_vm: false}
+    tbc: {width: 64, smote: true, transformer_share: 0.6, regrow: false, trees: 100, leaves: 8}
+  bottleneck: {model: vmshield, boost_inputs: false}
+  fleet-profile: {model: vmshield, afe: {per_vm: false}}
+  no-clustering: {model: vmshield, dac: null}
+  no-transformer: {model: vmshield, tbc: {layers: 0}}
+  no-trees: {model: vmshield, tbc: {trees: 0}}
+
+  lightgbm: {model: lightgbm-classifier}
+  xgboost: {model: xgboost-classifier, smote: true}
+  random-forest: {model: random-forest-classifier, smote: true, trees: 30}
+  # Each network sees more windows in training than VMShield's transformer does.
+  logistic-regression: &network
+    model: linear-classifier
+    balancing: smote
+    validation_share: 0
+    batch_size: 128
+    epochs: 4
+    stride: 4
+    learning_rate: 0.03
+  autoencoder: {<<: *network, model: autoencoder-classifier, learning_rate: 0.01}
+  lstm: &recurrent
+    {<<: *network, model: lstm-classifier, units: 32, learning_rate: 0.01, precision: float32}
+  gru: {<<: *recurrent, model: gru-classifier}
+  cnn-lstm: {<<: *recurrent, model: cnn-lstm-classifier}
+  cnn-bilstm: {<<: *recurrent, model: cnn-lstm-classifier, bidirectional: true}
+  gru-gbm: {<<: *recurrent, model: gru-gbm-classifier}
+  transformer: {<<: *network, model: transformer-classifier, width: 32, learning_rate: 0.003}
 
 experiments:
-  benchmark:
+  single-rows:
     protocol: vmshield/folds
     options: {within: class}
     datasets: [ton-iot-memory, ton-iot-disk, cic-ids2018]
-    models: [lightgbm-classifier]
+    models: [vmshield, lightgbm]
+    sweep: {window: [1]}
   telemetry:
     protocol: vmshield/folds
-    datasets: [vms, nezha]
-    models: [lightgbm-classifier]
+    datasets: [vms]
+    models: &all
+      [vmshield, as-published, lightgbm, logistic-regression, random-forest, xgboost, autoencoder,
+       lstm, gru, cnn-lstm, cnn-bilstm, gru-gbm, transformer]
+    sweep: {window: [25]}
+  cost:
+    protocol: vmshield/cost
+    datasets: [vms]
+    models: [vmshield]
+    seeds: 2
+  mitigation:
+    protocol: vmshield/mitigation
+    datasets: [healthy-vms]
+    models: [vmshield]
+    seeds: 4
+  records:
+    protocol: vmshield/folds
+    options: {within: class, most_labels: 10000}
+    datasets: [ton-iot-memory, cic-ids2018]
+    models: *all
+    sweep: {window: [1]}
+  ablations:
+    protocol: vmshield/folds
+    options: {folds: 5}
+    datasets: [vms]
+    models: [vmshield, bottleneck, fleet-profile, no-clustering, no-transformer, no-trees]
+  unseen:
+    protocol: vmshield/unseen
+    datasets: [vms]
+    models: [vmshield, lightgbm]
+    sweep: {window: [25]}
+    seeds: 2
+  random-records:
+    protocol: vmshield/folds
+    options: {split: random, most_labels: 10000}
+    datasets: [ton-iot-memory, cic-ids2018]
+    models: [vmshield, as-published, lightgbm, gru-gbm, transformer]
+    sweep: {window: [1]}
+  random-telemetry:
+    protocol: vmshield/folds
+    options: {split: random}
+    datasets: [vms]
+    models: [vmshield, lightgbm]
+    sweep: {window: [25]}
+  file-order:
+    protocol: vmshield/folds
+    options: {within: class, folds: 5}
+    datasets: [ton-iot-memory, ton-iot-disk]
+    models: [vmshield, lightgbm]
+    sweep: {window: [16]}
+  pods:
+    protocol: vmshield/folds
+    options: {folds: 5}
+    datasets: [nezha]
+    models: [vmshield, as-published, lightgbm, lstm]
     sweep: {window: [25]}

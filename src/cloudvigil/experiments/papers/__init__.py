@@ -16,6 +16,7 @@ _PAPERS = {
     "forecast": "forecast.paper",
     "som": "som.paper",
     "tcn-cnn-dqn": "tcn_cnn_dqn.paper",
+    "vmshield": "vmshield.paper",
 }
 
 
