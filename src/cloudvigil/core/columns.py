@@ -1,8 +1,10 @@
 """From a DataFrame or an array to Telemetry: which column is the VM, the time, a feature."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -65,7 +67,7 @@ def pack(data: Data, columns: Columns) -> tuple[Telemetry, Ints | None]:
     if isinstance(data, Telemetry):
         return data, None
     if isinstance(data, pd.Series | pd.DataFrame):
-        return _pack_frame(pd.DataFrame(data), columns)
+        return _pack_frame(data.to_frame() if isinstance(data, pd.Series) else data, columns)
     try:
         values = np.asarray(data, dtype=np.float64)
     except (TypeError, ValueError):
@@ -81,6 +83,7 @@ def pack(data: Data, columns: Columns) -> tuple[Telemetry, Ints | None]:
     return Telemetry(entities, np.array(offsets), np.arange(rows), metrics, _finite(values)), None
 
 
+@lru_cache(maxsize=4096)
 def plain_name(name: str) -> str:
     """A column name without case, spaces, punctuation or a unit in brackets."""
     return re.sub(r"(?<=\w)\s*[(\[][^=]*[)\]]$|[\W_]", "", name).casefold()
@@ -103,7 +106,7 @@ def find_column(names: Sequence[str], usual: Sequence[str], role: str) -> str | 
 
 def _pack_frame(frame: pd.DataFrame, columns: Columns) -> tuple[Telemetry, Ints | None]:
     frame = with_plain_columns(frame)
-    names = list(frame.columns)
+    names = frame.columns.tolist()
     chosen = [*(columns.metrics or ()), *columns.categories, *columns.annotations]
     for name in filter(None, [columns.entity, columns.time, *chosen]):
         if name not in names:
@@ -112,11 +115,12 @@ def _pack_frame(frame: pd.DataFrame, columns: Columns) -> tuple[Telemetry, Ints 
     entity = columns.entity or find_column(free, ENTITY_NAMES, "entity")
     time = columns.time or find_column(free, TIME_NAMES, "time")
     others = [name for name in names if name not in (entity, time)]
-    metrics, categories = _features(frame[others], columns)
+    metrics, categories = _features(frame, others, columns)
 
     codes, entities = _entity_codes(frame, entity)
     stamps = parse_times(frame[time]) if time else _row_numbers(codes)
-    values = _finite(pd.DataFrame(metrics, index=frame.index).to_numpy(np.float64, na_value=np.nan))
+    readings = [column.to_numpy(np.float64, na_value=np.nan) for column in metrics.values()]
+    values = _finite(np.array(readings).reshape(len(metrics), len(frame)).T)
     order = _packing_order(codes, stamps)
     if order is not None:
         codes, stamps, values = codes[order], stamps[order], values[order]
@@ -158,19 +162,22 @@ def with_plain_columns(frame: pd.DataFrame) -> pd.DataFrame:
         if plain_name(str(name)) in ENTITY_NAMES + TIME_NAMES and name not in frame
     ]
     frame = frame.reset_index(keys) if keys else frame
-    names = pd.Index([str(name).strip() for name in frame.columns])
-    if names.has_duplicates:
-        raise InputError(f"column {names[names.duplicated()][0]!r} appears twice")
-    return frame.set_axis(names, axis=1).reset_index(drop=True)
+    given = frame.columns.tolist()
+    names = [str(name).strip() for name in given]
+    if len(set(names)) < len(names):
+        raise InputError(f"column {Counter(names).most_common(1)[0][0]!r} appears twice")
+    return (frame if names == given else frame.set_axis(names, axis=1)).reset_index(drop=True)
 
 
-def _features(frame: pd.DataFrame, columns: Columns) -> tuple[dict[str, pd.Series], list[str]]:
-    """The numeric features, parsed, and the names of the text ones."""
+def _features(
+    frame: pd.DataFrame, names: list[str], columns: Columns
+) -> tuple[dict[str, pd.Series], list[str]]:
+    """Among `names`, the numeric features, parsed, and the names of the text ones."""
     categories = list(columns.categories)
     if columns.metrics is not None:
         return {name: _as_numbers(frame[name]) for name in columns.metrics}, categories
     metrics = {}
-    for name in frame.columns:
+    for name in names:
         if name in (*categories, *columns.annotations):
             continue
         if not is_feature(name) or frame[name].dtype.kind in "Mm":
@@ -210,18 +217,24 @@ def _as_numbers(column: pd.Series) -> pd.Series:
 
 def _as_text(column: pd.Series) -> Array:
     """Text, with "" for missing. A whole number reads the same if a gap made it a float."""
-    codes, kinds = pd.factorize(column)
-    names = [f"{kind:.15g}" if isinstance(kind, float) else str(kind) for kind in kinds]
+    codes, names = _factorized(column)
     return np.array([*names, ""], dtype=object)[codes]
+
+
+def _factorized(column: pd.Series) -> tuple[Ints, list[str]]:
+    codes, kinds = column.array.factorize()
+    return codes, [
+        f"{kind:.15g}" if isinstance(kind, float) else str(kind) for kind in kinds.tolist()
+    ]
 
 
 def _entity_codes(frame: pd.DataFrame, column: str | None) -> tuple[Ints, tuple[str, ...]]:
     if column is None:
         return np.zeros(len(frame), np.int64), (DEFAULT_ENTITY,) if len(frame) else ()
-    codes, found = pd.factorize(frame[column])
+    codes, found = _factorized(frame[column])
     if (codes < 0).any():
         raise InputError(f"column {column!r} names no VM in data row {codes.argmin() + 1}")
-    merged, names = pd.factorize(_as_text(pd.Series(found)))
+    merged, names = pd.factorize(np.array(found, object))
     return merged[codes].astype(np.int64), tuple(names)
 
 

@@ -53,7 +53,7 @@ def parse_times(
     `series` tells the VMs apart, so that each one's order of rows settles a repeated autumn hour.
     """
     clock = clock or Clock()
-    if column.isna().any():
+    if column.array.isna().any():
         row = int(column.isna().to_numpy().argmax()) + 1
         raise InputError(f"column {column.name!r} has no time in data row {row}")
     if pd.api.types.is_numeric_dtype(column):
@@ -69,13 +69,15 @@ def parse_times(
     if not dates.dt.tz:
         dates = _in_zone(dates, clock.timezone or "UTC", series)
 
-    unread = dates.isna() | (dates < _EARLIEST) | (dates > _LATEST)
+    # In numpy, since pandas' overhead is most of the cost of a stream's few rows.
+    utc = dates.dt.tz_convert(None).to_numpy()
+    unread = ~((utc >= _EARLIEST.asm8) & (utc <= _LATEST.asm8))
     if unread.any():
         raise InputError(
             f"column {column.name!r}: cannot read {str(column[unread].iloc[0])!r} as a time; "
             "use ISO 8601, such as 2025-01-31T14:00:00Z, or epoch seconds"
         )
-    return np.asarray(dates.dt.tz_convert(None).to_numpy("datetime64[ns]"))
+    return utc.astype("datetime64[ns]")
 
 
 def is_zoneless(column: pd.Series) -> bool:
