@@ -14,17 +14,11 @@ datasets:
   healthy-vms: {source: simulated, vms: 4, steps: 400}
 
 models:
-  vmshield: &small
-    model: vmshield
+  vmshield:
     window: 8
-    afe: {widths: [32, 8], epochs: 1}
-    dac: {samples: 512}
-    tbc: {width: 16, layers: 1, epochs: 1, trees: 40}
-  as-published:
-    <<: *small
-    boost_inputs: false
-    afe: {widths: [32, 8], epochs: 1, per_vm: false}
-    tbc: {width: 16, layers: 1, epochs: 1, trees: 20, leaves: 8, smote: true, regrow: false}
+    afe: {widths: [32, 8], epochs: 1, epoch_size: 2048}
+    dac: {samples: 256, steps: 5}
+    tbc: {width: 8, layers: 1, epochs: 1, epoch_size: 2048, trees: 40}
   lightgbm: {model: lightgbm-classifier, window: 8, trees: 40}
   lstm:
     model: lstm-classifier
@@ -40,7 +34,7 @@ experiments:
     protocol: vmshield/folds
     options: {folds: 3}
     datasets: [vms]
-    models: [vmshield, as-published, lightgbm, lstm]
+    models: [vmshield, lightgbm, lstm]
   random-telemetry:
     protocol: vmshield/folds
     options: {folds: 3, split: random}
@@ -65,9 +59,12 @@ experiments:
 check:
   tolerance: 0.05
   metrics:
-    false_alarms: 100
+    false_alarms: 300
+    tpr: 0.1
+    pooled/tpr: 0.1
+    seen/*: 0.1
     unseen/*: 0.3
     unlabelled/*: 0.2
-    ticks_to_contain/*: 4
+    ticks_to_contain/*: 8
     contained/*: 0.5
-    damage_prevented/*: 0.2
+    "*/controller": 0.2

@@ -1,8 +1,10 @@
 """Which labelled windows a classifier validates on, and which it trains on in an epoch."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
+from torch import Tensor
 
 from cloudvigil.core.arrays import Bools, Ints
 from cloudvigil.nn.training import shuffled_batches
@@ -59,3 +61,8 @@ def with_synthetic(
 def drawn_batches(count: int, draws: int, size: int, rng: np.random.Generator) -> list[Ints]:
     """An epoch of a fixed cost: `draws` of `count` rows, with repeats only where they are few."""
     return shuffled_batches(np.resize(rng.permutation(count), draws), size, rng)
+
+
+def sampled_loss(loss: Callable[[Ints], Tensor], rows: Ints, most: int) -> float:
+    """A validation loss of a fixed cost: over at most `most` of `rows`, evenly spaced."""
+    return loss(rows[:: len(rows) // most + 1]).item()

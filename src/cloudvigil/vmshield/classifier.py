@@ -1,68 +1,26 @@
 """The Transformer-Boosting Classifier (TBC): Eq 47-62."""
 
-from typing import Any, Literal, Self
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
-from pydantic import Field
 from torch import Tensor
 
-from cloudvigil.boosting import BoostedTrees, Boosting
+from cloudvigil.boosting import BoostedTrees
 from cloudvigil.core.arrays import Floats, Ints
 from cloudvigil.core.errors import InputError, NotFittedError
 from cloudvigil.core.labels import Labels
 from cloudvigil.core.model import Model
 from cloudvigil.core.registry import register
-from cloudvigil.nn import Training, infer, seeded
-from cloudvigil.nn.classifier import Width
-from cloudvigil.nn.sampling import drawn_batches, validation_split
+from cloudvigil.nn import infer, seeded
+from cloudvigil.nn.sampling import drawn_batches, sampled_loss, validation_split
 from cloudvigil.preprocessing import smote
 from cloudvigil.vmshield import calibration
-from cloudvigil.vmshield.inputs import finite_array
+from cloudvigil.vmshield.classifying import Classifying
+from cloudvigil.vmshield.inputs import single_array
 from cloudvigil.vmshield.networks import ThreatTransformer
 
 _MOST_FOR_TRIAL_TREES = 16_384
-_FEATURES_A_TREE = 32
-# Overlapping windows repeat the same noise many times over, which random cuts cannot chase.
-_FOR_WINDOWS: dict[str, Any] = {"extra_trees": True, "max_bin": 63}
-# Records often repeat exact values, such as a port or a program's size, so cuts must be fine.
-_FOR_RECORDS: dict[str, Any] = {
-    "max_bin": 1023,
-    "feature_fraction_bynode": 0.5,
-    "min_data_in_leaf": 5,
-    "min_data_per_group": 5,
-    "cat_smooth": 2,
-    "cat_l2": 1,
-}
-
-
-class Classifying(Training, Boosting):
-    """The classifier's settings."""
-
-    width: Width = 32
-    heads: Width = 4
-    layers: int = Field(default=2, ge=0, le=64)
-    """0 leaves the transformer out."""
-    trees: int = Field(default=300, ge=0, le=100_000)
-    """0 leaves the boosting out."""
-    smoothing: float = Field(default=0.1, ge=0, lt=1)
-    """Eq 59."""
-    smoothing_weight: float = Field(default=0.5, ge=0, le=1)
-    """Eq 60."""
-    smote: bool = False
-    """Even out the transformer's classes with synthetic sequences."""
-    validation_share: float = Field(default=0.15, ge=0, le=0.5)
-    """Held out to fit the temperature and the threshold."""
-    transformer_share: float = Field(default=0.3, gt=0, lt=1)
-    """Of the rest. The trees learn from what remains, where the transformer's errors are honest."""
-    regrow: bool = True
-    """Once the temperature and the threshold are known, grow the trees again on every sequence."""
-    printed: tuple[Literal["attention", "scaling"], ...] = ()
-    """Eq 51-52 or Eq 61 as the paper prints them."""
-    epoch_size: int = Field(default=4096, ge=1)
-    """The sequences drawn for one epoch, however many there are."""
-    epochs: int = Field(default=4, ge=1)
-    batch_size: int = Field(default=128, ge=1)
-    learning_rate: float = Field(default=3e-3, gt=0)
 
 
 @register("vmshield-classifier")
@@ -74,7 +32,7 @@ class BoostedTransformer(Model, Classifying):
 
     _shape: tuple[int, ...] | None = None
     _table_shape: tuple[int, ...] | None
-    _network: ThreatTransformer | None
+    _network: ThreatTransformer | None = None
     _trees: BoostedTrees | None
     _temperature: float
     _threshold: float = 0.5
@@ -99,14 +57,14 @@ class BoostedTransformer(Model, Classifying):
         The last `text_columns` of `table` are category codes. So that held-out sequences share no
         row with the others, `ends` gives each one's last row, and `context` the rows behind it.
         """
-        sequences, parsed = finite_array("sequences", sequences, 3), Labels.parse(labels)
+        sequences, parsed = single_array("sequences", sequences, 3), Labels.parse(labels)
         codes = parsed.faulty.astype(np.int64)
         if len(codes) != len(sequences) or not parsed.known.all() or len(set(codes)) < 2:
             raise InputError("give a label for every sequence, with both classes among them")
         fresh = self.clone()
         fresh._shape, fresh._table_shape = sequences.shape[1:], None
         if table is not None:
-            fresh._table_shape = finite_array("the table's rows", table, 2).shape[1:]
+            fresh._table_shape = single_array("the table's rows", table, 2).shape[1:]
         ends = np.arange(len(codes)) if ends is None else ends
         fresh._fit(sequences, codes, table, text_columns, ends, context or sequences.shape[1])
         self.__pydantic_private__ = fresh.__pydantic_private__
@@ -116,7 +74,7 @@ class BoostedTransformer(Model, Classifying):
         """Eq 56, as the transformer's logit plus the trees' sum."""
         if self._shape is None:
             raise NotFittedError("this BoostedTransformer is not fitted; call fit first")
-        sequences = finite_array("sequences", sequences, 3, self._shape)
+        sequences = single_array("sequences", sequences, 3, self._shape)
         return self._corrected(*self._base(sequences, table))
 
     def probability(self, sequences: Any, table: Any = None) -> Floats:
@@ -136,11 +94,14 @@ class BoostedTransformer(Model, Classifying):
             # With too few episodes to share out, both learn from all of them.
             if len(set(codes[first[parts[1]]])) == 2:
                 second, first = (first[part] for part in parts)
-        self._network = self._transformer(sequences[first], codes[first], rng)
+        if self.layers:
+            self._network = self._transformer(sequences, codes, first, held, rng)
         base, features = self._base(sequences, table)
 
         def grow(rows: Ints) -> BoostedTrees | None:
-            return self._grow(features[rows], codes[rows], base[rows], text) if self.trees else None
+            columns = features[rows], codes[rows], base[rows]
+            overlapping = sequences.shape[1] > 1
+            return self._grow(*columns, text, overlapping, self.seed) if self.trees else None
 
         self._temperature = 1.0
         calibrated = len(set(codes[held])) == 2
@@ -154,19 +115,20 @@ class BoostedTransformer(Model, Classifying):
             self._trees = grow(np.arange(len(codes)) if self.regrow else second)
 
     def _transformer(
-        self, sequences: Floats, codes: Ints, rng: np.random.Generator
-    ) -> ThreatTransformer | None:
-        if not self.layers:
-            return None
+        self, sequences: Floats, codes: Ints, rows: Ints, held: Ints, rng: np.random.Generator
+    ) -> ThreatTransformer:
+        taught = sequences[rows], codes[rows]
         if self.smote:
-            sequences, codes = smote(sequences, codes, self.seed)
+            taught = smote(taught[0].astype(float), taught[1], self.seed)
 
-        def loss(rows: Ints) -> Tensor:
-            logits, truth = network(network.tensor(sequences[rows]))[:, 0], codes[rows]
-            return calibration.smoothed_loss(
-                logits, network.tensor(truth), self.smoothing, self.smoothing_weight
-            )
+        def loss(among: tuple[Floats, Ints], chosen: Ints) -> Tensor:
+            inputs, truth = (network.tensor(part[chosen]) for part in among)
+            weights = self.smoothing, self.smoothing_weight
+            return calibration.smoothed_loss(network(inputs)[:, 0], truth, *weights)
 
+        validation = None
+        if self.early_stopping and len(held):
+            validation = partial(sampled_loss, partial(loss, (sequences, codes)), held, 4096)
         with seeded(self.seed):
             network = ThreatTransformer(
                 window=sequences.shape[1],
@@ -175,22 +137,10 @@ class BoostedTransformer(Model, Classifying):
                 printed="attention" in self.printed,
                 **self.model_dump(include={"width", "heads", "layers"}),
             )
-            sizes = len(codes), self.epoch_size, self.batch_size
-            self._train(network, lambda: drawn_batches(*sizes, rng), loss)
+            sizes = len(taught[1]), self.epoch_size, self.batch_size
+            batches = partial(drawn_batches, *sizes, rng)
+            self._train(network, batches, partial(loss, taught), validation)
         return network.settle()
-
-    def _grow(self, features: Floats, codes: Ints, base: Floats, text: int) -> BoostedTrees:
-        """Eq 57: LightGBM's steps are second-order ones."""
-        count = features.shape[1]
-        overlapping = self._shape is not None and self._shape[0] > 1
-        parameters = _FOR_WINDOWS if overlapping else _FOR_RECORDS
-        parameters = parameters | {
-            "objective": "binary",
-            "lambda_l2": 1,
-            "feature_fraction": min(_FEATURES_A_TREE / count, 1),
-        }
-        columns = {"init_score": base, "categorical_feature": list(range(count - text, count))}
-        return self._boost(features, codes, self.seed, parameters, **columns)
 
     def _base(self, sequences: Floats, table: Any) -> tuple[Floats, Floats]:
         """The transformer's logits, and what the trees read."""
@@ -199,7 +149,7 @@ class BoostedTransformer(Model, Classifying):
         found = infer(self._network, sequences) if self._network else np.zeros((len(sequences), 1))
         seen = [found, sequences[:, -1]]
         if table is not None:
-            seen = [found[:, :1], finite_array("the table's rows", table, 2, self._table_shape)]
+            seen = [found[:, :1], single_array("the table's rows", table, 2, self._table_shape)]
             if len(seen[1]) != len(sequences):
                 raise InputError(f"{len(seen[1]):,} table rows for {len(sequences):,} sequences")
         return found[:, 0].astype(float), np.hstack(seen, dtype=np.float32)

@@ -1,6 +1,7 @@
 """The Adaptive Feature Encoder (AFE): Eq 1-31."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -17,13 +18,14 @@ from cloudvigil.core.registry import register
 from cloudvigil.core.telemetry import Telemetry
 from cloudvigil.nn import Training, infer, seeded
 from cloudvigil.nn.classifier import Width
-from cloudvigil.nn.sampling import drawn_batches
+from cloudvigil.nn.sampling import drawn_batches, sampled_loss
 from cloudvigil.preprocessing import CategoryEncoder, Scaler, Smoother, Windows
 from cloudvigil.vmshield.networks import DenoisingAutoencoder
 from cloudvigil.vmshield.profiles import Profiles
 
 _MOST_FOR_STATISTICS = 8192
 _MOST_CATEGORIES = 1024
+_LEAST_CLEAN_SHARE = 0.1
 
 
 class Encoding(Training):
@@ -47,6 +49,8 @@ class Encoding(Training):
     """Eq 26: how many of the latest latent vectors are averaged."""
     quantum: float = Field(default=0.05, ge=0)
     """Eq 31; 0 for no rounding."""
+    validation_share: float = Field(default=0.0, ge=0, le=0.5)
+    """Eq 29: the latest windows, held out to decide when to stop. With 0, every epoch is run."""
     epoch_size: int = Field(default=4096, ge=4)
     """The windows drawn for one epoch, however many there are."""
     epochs: int = Field(default=8, ge=1)
@@ -114,12 +118,19 @@ class FeatureEncoder(Detector, Encoding):
             errors,
         ]
 
+    def healthy_ends(self, batch: Batch, labels: Labels) -> Ints:
+        """Windows without an attack; or, where attacks are everywhere, those that end in none."""
+        ending_well = batch.ends[healthy_windows(batch, labels, 1)]
+        attacks = np.append(0, np.cumsum(labels.faulty))
+        clean = ending_well[attacks[ending_well] == attacks[ending_well + 1 - self.context]]
+        return clean if len(clean) >= _LEAST_CLEAN_SHARE * len(ending_well) else ending_well
+
     def _score(self, batch: Batch) -> Floats:
         return self._averaged(self.rows(batch.data), batch.ends)[1]
 
     def _fit(self, batch: Batch, labels: Labels) -> None:
         data, rng = batch.data, np.random.default_rng(self.seed)
-        ends = batch.ends[healthy_windows(batch, labels, self.context)]
+        ends = self.healthy_ends(batch, labels)
         self._profiles = Profiles.fit(data, ends, self.per_vm and self.window > 1)
         self._categories = CategoryEncoder.fit(data.categories, _MOST_CATEGORIES)
         self._common = CategoryEncoder.fit(data.categories)
@@ -146,8 +157,10 @@ class FeatureEncoder(Detector, Encoding):
             change = torch.sub(*latents.chunk(2)).square().mean() if paired else 0
             return network.errors(latents, clean).mean() + self.temporal_weight * change  # Eq 28
 
-        sizes = len(ends), self.epoch_size, self.batch_size
-        self._train(network, lambda: drawn_batches(*sizes, rng), loss)
+        held = np.arange(len(ends) - int(self.validation_share * len(ends)), len(ends))
+        sizes = len(ends) - len(held), self.epoch_size, self.batch_size
+        validation = partial(sampled_loss, loss, held, self.epoch_size) if len(held) else None
+        self._train(network, lambda: drawn_batches(*sizes, rng), loss, validation)
 
     def _averaged(self, rows: Rows, ends: Ints) -> tuple[Floats, Floats]:
         network = self._network

@@ -1,5 +1,6 @@
 """Checking the plain arrays that a stage takes when it is used alone."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,12 @@ from cloudvigil.core.arrays import Floats
 from cloudvigil.core.errors import InputError
 
 
-def finite_array(what: str, given: Any, axes: int, each: tuple[int, ...] | None = None) -> Floats:
+def finite_array(
+    what: str, given: Any, axes: int, each: tuple[int, ...] | None = None, dtype: type = float
+) -> Floats:
     """`given` as floats with this many axes, and optionally entries of the shape `each`."""
     try:
-        array = np.asarray(given, float)
+        array: Floats = np.asarray(given, dtype)
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} should be numbers: {error}") from None
     if array.ndim != axes:
@@ -21,3 +24,6 @@ def finite_array(what: str, given: Any, axes: int, each: tuple[int, ...] | None 
     if not np.isfinite(array).all():
         raise InputError(f"{what} hold NaN or infinity; leave out rows that have no full window")
     return array
+
+
+single_array = partial(finite_array, dtype=np.float32)

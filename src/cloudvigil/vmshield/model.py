@@ -9,13 +9,14 @@ from pydantic import Field
 from cloudvigil.core.arrays import Bools, Floats, Ints
 from cloudvigil.core.classifier import Classifier
 from cloudvigil.core.columns import Data
-from cloudvigil.core.detector import after_past, healthy_windows
+from cloudvigil.core.detector import after_past
 from cloudvigil.core.inputs import Batch
 from cloudvigil.core.labels import NORMAL, Labels
 from cloudvigil.core.registry import register
 from cloudvigil.core.settings import Settings
 from cloudvigil.nn import Device
-from cloudvigil.vmshield.classifier import BoostedTransformer, Classifying
+from cloudvigil.vmshield.classifier import BoostedTransformer
+from cloudvigil.vmshield.classifying import Classifying
 from cloudvigil.vmshield.clustering import Clustering, DensityClustering
 from cloudvigil.vmshield.controller import MitigationController
 from cloudvigil.vmshield.encoder import Encoding, FeatureEncoder, Rows
@@ -98,7 +99,7 @@ class VMShield(Classifier):
         encoder.fit(batch.data, labels.faulty)
         self._reader, rows = Reader(encoder, None, tokens), encoder.rows(batch.data)
         if self.dac:
-            healthy = batch.ends[healthy_windows(batch, labels, encoder.context)]
+            healthy = encoder.healthy_ends(batch, labels)
             clusters = DensityClustering(**self._for(self.dac))
             self._reader = self._reader.with_clusters(clusters, rows, healthy)
         if labelled is None:

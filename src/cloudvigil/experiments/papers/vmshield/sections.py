@@ -110,9 +110,9 @@ def _curves(jobs: Selection) -> Iterator[Block]:
     precision, reliability = [], []
     for data in jobs.datasets:
         drawn = {model: own for model in _DRAWN if (own := jobs.where(dataset=data, model=model))}
-        lines = {m: Line(list(RECALLS), own.raw("precision")[0]) for m, own in drawn.items()}
+        lines = {m: Line(list(RECALLS), _curve(own, "precision")) for m, own in drawn.items()}
         precision.append(Panel(data, "recall", "precision", lines))
-        lines = {m: Line(o.raw("predicted")[0], o.raw("observed")[0]) for m, o in drawn.items()}
+        lines = {m: Line(_curve(o, "predicted"), _curve(o, "observed")) for m, o in drawn.items()}
         lines["perfect calibration"] = Line([0, 1], [0, 1])
         reliability.append(Panel(data, "mean score", "share that are attacks", lines))
     yield Chart("Fig 25, and calibration. All folds pooled.", line_grid([precision, reliability]))
@@ -123,6 +123,10 @@ def _curves(jobs: Selection) -> Iterator[Block]:
     cells = pd.DataFrame(readings, columns=names).iloc[:, :6].map(number)
     cells = cells.join(pd.DataFrame(verdicts).map(lambda attack: "attack" if attack else "normal"))
     yield Table("sample", f"Fig 24: the first attack in {jobs.datasets[0]}.", cells, folded=True)
+
+
+def _curve(jobs: Selection, name: str) -> list[float]:
+    return list(jobs.raw(name)[0])
 
 
 def _ablations(jobs: Selection) -> Iterator[Block]:
