@@ -89,7 +89,7 @@ experiments:
   random-records:
     protocol: vmshield/folds
     options: {split: random, most_labels: 10000}
-    datasets: [ton-iot-memory, cic-ids2018]
+    datasets: [ton-iot-memory]
     models: [vmshield, as-published, lightgbm, gru-gbm, transformer]
     sweep: {window: [1]}
   random-telemetry:
@@ -98,15 +98,15 @@ experiments:
     datasets: [vms]
     models: [vmshield, lightgbm]
     sweep: {window: [25]}
+  pods:
+    protocol: vmshield/folds
+    options: {folds: 5}
+    datasets: [nezha]
+    models: [vmshield, lightgbm, lstm]
+    sweep: {window: [25]}
   file-order:
     protocol: vmshield/folds
     options: {within: class, folds: 5}
     datasets: [ton-iot-memory, ton-iot-disk]
     models: [vmshield, lightgbm]
     sweep: {window: [16]}
-  pods:
-    protocol: vmshield/folds
-    options: {folds: 5}
-    datasets: [nezha]
-    models: [vmshield, as-published, lightgbm, lstm]
-    sweep: {window: [25]}

@@ -87,14 +87,16 @@ class BoostedTransformer(Model, Classifying):
         rng = np.random.default_rng(self.seed)
         first, held = validation_split(ends, codes, context, self.validation_share, rng)
         second = first
-        if self.layers and self.trees:
+        # One token leaves nothing to attend to, and its logit misleads the trees on shifted data.
+        attends = self.layers and (sequences.shape[1] > 1 or table is None or not self.trees)
+        if attends and self.trees:
             parts = validation_split(
                 ends[first], codes[first], context, self.transformer_share, rng
             )
             # With too few episodes to share out, both learn from all of them.
             if len(set(codes[first[parts[1]]])) == 2:
                 second, first = (first[part] for part in parts)
-        if self.layers:
+        if attends:
             self._network = self._transformer(sequences, codes, first, held, rng)
         base, features = self._base(sequences, table)
 

@@ -11,16 +11,7 @@ from cloudvigil.nn.classifier import Width
 
 _FEATURES_A_TREE = 32
 # Overlapping windows repeat the same noise many times over, which random cuts cannot chase.
-_FOR_WINDOWS: dict[str, Any] = {"extra_trees": True, "max_bin": 63}
-# Records often repeat exact values, such as a port or a program's size, so cuts must be fine.
-_FOR_RECORDS: dict[str, Any] = {
-    "max_bin": 1023,
-    "feature_fraction_bynode": 0.5,
-    "min_data_in_leaf": 5,
-    "min_data_per_group": 5,
-    "cat_smooth": 2,
-    "cat_l2": 1,
-}
+_FOR_WINDOWS: dict[str, Any] = {"extra_trees": True, "max_bin": 63, "lambda_l2": 1}
 
 
 class Classifying(Training, Boosting):
@@ -29,7 +20,7 @@ class Classifying(Training, Boosting):
     width: Width = 32
     heads: Width = 4
     layers: int = Field(default=2, ge=0, le=64)
-    """0 leaves the transformer out."""
+    """0 leaves the transformer out. So does a single token, if the trees have a table to read."""
     trees: int = Field(default=300, ge=0, le=100_000)
     """0 leaves the boosting out."""
     smoothing: float = Field(default=0.1, ge=0, lt=1)
@@ -59,10 +50,8 @@ class Classifying(Training, Boosting):
     ) -> BoostedTrees:
         """Eq 57, from the `base` logits: LightGBM's steps are second-order ones."""
         count = features.shape[1]
-        parameters = (_FOR_WINDOWS if overlapping else _FOR_RECORDS) | {
-            "objective": "binary",
-            "lambda_l2": 1,
-            "feature_fraction": min(_FEATURES_A_TREE / count, 1),
-        }
+        parameters: dict[str, Any] = {"objective": "binary"}
+        if overlapping:
+            parameters |= _FOR_WINDOWS | {"feature_fraction": min(_FEATURES_A_TREE / count, 1)}
         columns = {"init_score": base, "categorical_feature": list(range(count - text, count))}
         return self._boost(features, codes, seed, parameters, **columns)
