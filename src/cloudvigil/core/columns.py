@@ -62,12 +62,16 @@ class Columns:
     """Rows of one VM at one time: an error, or their mean."""
 
 
-def pack(data: Data, columns: Columns) -> tuple[Telemetry, Ints | None]:
-    """`data` as Telemetry, and the input row behind each packed row (None if they agree)."""
+def pack(data: Data, columns: Columns, annotated: bool = True) -> tuple[Telemetry, Ints | None]:
+    """`data` as Telemetry, and the input row behind each packed row (None if they agree).
+
+    Unless `annotated`, a table's other columns are not read, which saves a stream time.
+    """
     if isinstance(data, Telemetry):
         return data, None
     if isinstance(data, pd.Series | pd.DataFrame):
-        return _pack_frame(data.to_frame() if isinstance(data, pd.Series) else data, columns)
+        frame = data.to_frame() if isinstance(data, pd.Series) else data
+        return _pack_frame(frame, columns, annotated)
     try:
         values = np.asarray(data, dtype=np.float64)
     except (TypeError, ValueError):
@@ -104,7 +108,9 @@ def find_column(names: Sequence[str], usual: Sequence[str], role: str) -> str | 
     return found[0] if found else None
 
 
-def _pack_frame(frame: pd.DataFrame, columns: Columns) -> tuple[Telemetry, Ints | None]:
+def _pack_frame(
+    frame: pd.DataFrame, columns: Columns, annotated: bool
+) -> tuple[Telemetry, Ints | None]:
     frame = with_plain_columns(frame)
     names = frame.columns.tolist()
     chosen = [*(columns.metrics or ()), *columns.categories, *columns.annotations]
@@ -147,7 +153,7 @@ def _pack_frame(frame: pd.DataFrame, columns: Columns) -> tuple[Telemetry, Ints 
         tuple(metrics),
         np.ascontiguousarray(values),
         {name: _as_text(frame[name])[rows] for name in categories},
-        {name: np.asarray(frame[name])[rows] for name in annotations},
+        {name: np.asarray(frame[name])[rows] for name in annotations if annotated},
     )
     return packed, order
 

@@ -73,7 +73,8 @@ class Inputs:
 
     def conform(self, data: Data) -> tuple[Telemetry, Ints | None]:
         """Pack `data` with exactly the training columns, matched by name."""
-        packed, order = pack(data, Columns(metrics=self.metrics, categories=self.categories))
+        columns = Columns(metrics=self.metrics, categories=self.categories)
+        packed, order = pack(data, columns, annotated=False)
         packed = packed.select(metrics=self.metrics)
         if not len(packed):
             packed = replace(packed, time=np.empty(0, "datetime64[ns]" if self.dated else np.int64))

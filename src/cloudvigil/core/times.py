@@ -66,11 +66,12 @@ def parse_times(
         codes, texts = pd.factorize(column)
         distinct = _from_text(pd.Series(texts, name=column.name).astype("str"), clock)
         dates = distinct.take(codes).set_axis(column.index)
-    if not dates.dt.tz:
-        dates = _in_zone(dates, clock.timezone or "UTC", series)
+    zoned = pd.DatetimeIndex(dates)
+    if not zoned.tz and clock.timezone:
+        zoned = pd.DatetimeIndex(_in_zone(dates, clock.timezone, series))
 
     # In numpy, since pandas' overhead is most of the cost of a stream's few rows.
-    utc = dates.dt.tz_convert(None).to_numpy()
+    utc = (zoned.tz_convert(None) if zoned.tz else zoned).to_numpy()
     unread = ~((utc >= _EARLIEST.asm8) & (utc <= _LATEST.asm8))
     if unread.any():
         raise InputError(
