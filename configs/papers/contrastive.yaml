@@ -26,13 +26,18 @@ models:
   # `contrastive` is ContrastiveDetector(). These take its parts away one after another.
   no-contrast: {model: contrastive, contrastive_weight: 0}
   cross-entropy: {model: contrastive, contrastive_weight: 0, self_supervised: false}
-  labelled-only:
+  labelled-only: &labelled
     model: contrastive-paper
     encoder: per-metric
     contrastive_weight: 0
     epochs: 8
     learning_rate: 0.003
     validation_share: 0
+
+  # The same with the paper's encoder. This comparison was added once the one above was known.
+  contrastive-cnn: &cnn {model: contrastive, encoder: cnn, learning_rate: 0.001, precision: bfloat16}
+  cross-entropy-cnn: {<<: *cnn, contrastive_weight: 0, self_supervised: false}
+  labelled-only-cnn: {<<: *labelled, encoder: cnn, learning_rate: 0.001, precision: bfloat16}
 
   lightgbm-8: {model: lightgbm-classifier, window: 8}
   lightgbm-64: {model: lightgbm-classifier, window: 64}
@@ -72,7 +77,9 @@ experiments:
   five-labels:
     <<: *extension
     options: {incidents: 5}
-    models: [contrastive, no-contrast, cross-entropy, labelled-only]
+    models:
+      [contrastive, no-contrast, cross-entropy, labelled-only,
+       contrastive-cnn, cross-entropy-cnn, labelled-only-cnn]
   rivals:
     <<: *extension
     models: [lightgbm-8, lightgbm-64, z-score, robust-z, fleet-detector, random]

@@ -104,9 +104,9 @@ def test_the_report_has_the_sweep_the_embeddings_and_the_label_curve(folder):
     [
         ("encoders", "proposed", "The contrastive term helps", 1.1, Verdict.HOLDS),
         ("encoders", "proposed", "The contrastive term helps", 0.9, Verdict.FAILS),
-        ("five-labels", "contrastive", "unlabelled rows as healthy", 1.6, Verdict.HOLDS),
-        ("five-labels", "contrastive", "unlabelled rows as healthy", 1.4, Verdict.FAILS),
-        ("five-labels", "contrastive", "labelled rows only", 1.6, Verdict.UNTESTABLE),
+        ("five-labels", "contrastive", "its default encoder", 1.6, Verdict.HOLDS),
+        ("five-labels", "contrastive", "its default encoder", 1.4, Verdict.FAILS),
+        ("five-labels", "contrastive", "the paper's encoder", 1.6, Verdict.UNTESTABLE),
     ],
 )
 def test_a_verdict_follows_the_results(folder, experiment, model, statement, ratio, expected):

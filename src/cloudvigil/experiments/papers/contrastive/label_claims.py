@@ -11,10 +11,12 @@ from cloudvigil.experiments.papers.contrastive.design import (
     DEFAULT,
     LABELLED_ONLY,
     NO_CONTRAST,
+    WITH_CNN,
 )
 from cloudvigil.experiments.papers.contrastive.pairing import clearly_ahead, column, vm_findings
 from cloudvigil.experiments.results import Results, Selection
 from cloudvigil.experiments.verdicts import Untestable, findings, lead
+from cloudvigil.metrics import Estimate
 from cloudvigil.report import Claim
 
 _NOT_TRIED = "not tried."
@@ -37,15 +39,16 @@ def claims(results: Results) -> list[Claim]:
         *[
             Claim(
                 "Extension",
-                f"With five labelled incidents its PR-AUC is {_GAIN} times that of its encoder "
-                f"trained by cross-entropy alone, {how}.",
+                f"With five labelled incidents and {encoder}, its PR-AUC is {_GAIN} times that of "
+                "the same encoder trained by cross-entropy alone.",
                 "few labels are said to be enough.",
-                f"The ratio of the means is at least {_GAIN}.",
-                vm_findings(partial(_multiplies, rival), CONFIRMING, five),
+                f"The ratio of the means is at least {_GAIN}, against the better of taking "
+                f"unlabelled rows as healthy and leaving them out.{note}",
+                vm_findings(partial(_multiplies, suffix), CONFIRMING, five),
             )
-            for rival, how in (
-                (CROSS_ENTROPY, "with unlabelled rows as healthy"),
-                (LABELLED_ONLY, "on the labelled rows only"),
+            for encoder, suffix, note in (
+                ("its default encoder", "", ""),
+                ("the paper's encoder", WITH_CNN, " This was added once the above was known."),
             )
         ],
         Claim(
@@ -71,31 +74,36 @@ def claims(results: Results) -> list[Claim]:
         ],
         Claim(
             "Extension",
-            "It finds a kind of fault that was left out of training.",
+            "It finds a kind of fault left out of training better than cross-entropy alone does.",
             _NOT_TRIED,
-            "Its PR-AUC on the kind left out, averaged over kinds, is clearly ahead of that of "
-            "cross-entropy alone.",
+            "Its PR-AUC on the kind left out, averaged over kinds, is clearly ahead.",
             findings(results.of("left-out"), _finds_the_unseen),
         ),
     ]
 
 
-def _multiplies(rival: str, table: pd.DataFrame) -> tuple[bool, str]:
-    ours, theirs = column(table, DEFAULT), column(table, rival)
-    ratio, gain = ours.mean() / theirs.mean(), lead(ours, theirs)
-    figures = f"{ratio:.2f} times: {ours.mean():.3f} against {theirs.mean():.3f}"
-    return ratio >= _GAIN, f"{figures}; lead {gain:+.3f} on {gain.count} VMs"
+def _multiplies(suffix: str, table: pd.DataFrame) -> tuple[bool, str]:
+    ours = column(table, DEFAULT + suffix)
+    gain, figures = _against_best(
+        ours, table.filter([CROSS_ENTROPY + suffix, LABELLED_ONLY + suffix])
+    )
+    ratio = ours.mean() / (ours.mean() - gain.mean)
+    return ratio >= _GAIN, f"{ratio:.2f} times: {figures}"
 
 
 def _ahead(names: str, table: pd.DataFrame) -> tuple[bool, str]:
-    ours, variants = column(table, DEFAULT), table.filter(regex=names)
-    if variants.empty:
+    gain, figures = _against_best(column(table, DEFAULT), table.filter(regex=names))
+    return gain.mean > 0, figures
+
+
+def _against_best(ours: pd.Series, rivals: pd.DataFrame) -> tuple[Estimate, str]:
+    if rivals.empty:
         raise Untestable("the rival has no results")
-    best = str(variants.mean().idxmax())
-    gain = lead(ours, table[best])
+    best = str(rivals.mean().idxmax())
+    gain = lead(ours, rivals[best])
     noise = ", within noise" if gain.low <= 0 <= gain.high else ""
-    figures = f"{ours.mean():.3f} against {table[best].mean():.3f} for {best}"
-    return gain.mean > 0, f"{figures}; lead {gain:+.3f} on {gain.count} VMs{noise}"
+    figures = f"{ours.mean():.3f} against {rivals[best].mean():.3f} for {best}"
+    return gain, f"{figures}; lead {gain:+.3f} on {gain.count} VMs{noise}"
 
 
 def _finds_the_unseen(jobs: Selection) -> tuple[bool, str]:

@@ -37,9 +37,9 @@ def _few_labels(results: Results) -> Iterator[Block]:
     yield (
         "So many of the whole fleet's training incidents, drawn afresh for each seed, keep their "
         f"labels, along with the healthy rows within {SURROUNDINGS} of them. All other rows are "
-        "unlabelled, their incidents included. Defaults were tuned on the test rows of the 1st, "
-        "3rd... VM of each set, and the others confirm them. "
-        + budget(results, "few-labels", jobs.finished[0].model)
+        "unlabelled, their incidents included. A set with fewer incidents has them all labelled. "
+        "Defaults were tuned on the test rows of the 1st, 3rd... VM of each set, and the others "
+        "confirm them. " + budget(results, "few-labels", jobs.finished[0].model)
     )
     rows = [
         [_curve(jobs.where(dataset=name), metric) for name in jobs.datasets]
@@ -54,7 +54,8 @@ def _few_labels(results: Results) -> Iterator[Block]:
             "five-labels",
             "With five incidents, one encoder trained four ways. no-contrast has lambda = 0. "
             "cross-entropy also goes without augmentations and synthetic faults, and "
-            "labelled-only without the unlabelled rows too.",
+            "labelled-only without the unlabelled rows too. Those named -cnn have the paper's "
+            "encoder.",
             five,
             _HEADINGS,
         )
