@@ -52,7 +52,7 @@ def claims(results: Results) -> list[Claim]:
             "Table 4",
             "Random folds do not leak.",
             "scaling and SMOTE are fitted inside each fold.",
-            "The mean F1 on random folds is not above its 95 % interval on contiguous ones.",
+            "They raise the mean F1 by no more than the paper's own spread of 0.3 points.",
             findings(shuffled.where(model=DEFAULT), partial(_no_leak, contiguous)),
         ),
         Claim(
@@ -143,7 +143,7 @@ def _significant(model: str, jobs: Selection) -> tuple[bool, str]:
 def _no_leak(contiguous: Selection, jobs: Selection) -> tuple[bool, str]:
     honest = measured(_percent(contiguous.where(dataset=jobs.datasets[0]), DEFAULT, "f1"))
     random = measured(_percent(jobs, DEFAULT, "f1"))
-    return random.mean <= honest.high, f"F1 {random:.1f} % random, {honest:.1f} % contiguous"
+    return random.mean <= honest.mean + 0.3, f"F1 {random:.1f} % random, {honest:.1f} % contiguous"
 
 
 def _adds(without: str, jobs: Selection) -> tuple[bool, str]:
