@@ -105,7 +105,8 @@ class VMShield(Classifier):
         if labelled is None:
             spaced = batch.ends[:: len(batch.ends) // _WINDOWS_AT_A_TIME + 1]
             novelty = self._reader.novelty(rows, spaced, self._reader.read(rows, spaced))
-            usual = np.quantile(novelty, self.quantile)
+            # A little above, so that rounding cannot flag a VM whose rows are all alike.
+            usual = 1.001 * np.quantile(novelty, self.quantile)
             self._classes, self._usual_novelty = (NORMAL, ANOMALY), max(float(usual), 1e-6)
         else:
             self._learn_attacks(labelled, rows, labels)
