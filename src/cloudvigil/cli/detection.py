@@ -22,7 +22,7 @@ from cloudvigil.data.csv_files import write_csv
 from cloudvigil.data.overview import one_line, period
 from cloudvigil.data.reading import Reading
 from cloudvigil.preprocessing import sampling_step
-from cloudvigil.report import incidents, write_report
+from cloudvigil.report import Report, incidents, write_report
 
 OUTPUTS = ("scores.csv", "alerts.csv", "report.html")
 
@@ -53,7 +53,7 @@ def early_rows(data: Telemetry, model: Detector, until: str | None, zone: str | 
     return np.asarray(data.positions < rows[data.codes])
 
 
-def run(model: Detector, reading: Reading, early: Bools, out: Path) -> None:
+def run(model: Detector, reading: Reading, early: Bools, out: Path) -> Report:
     """Learn from the `early` rows unless the model is fitted, check the rest, and report."""
     data = reading.data
     past = data.take(early) if early.any() else None
@@ -84,6 +84,7 @@ def run(model: Detector, reading: Reading, early: Bools, out: Path) -> None:
     _show("incidents", worst)
     _show("gaps", alerts[alerts["kind"] == NO_DATA])
     typer.echo(f"\nReport: {out / 'report.html'}")
+    return report
 
 
 def _learn(model: Detector, past: Telemetry | None) -> str:

@@ -19,7 +19,7 @@ from cloudvigil.data.csv_files import write_csv
 from cloudvigil.data.overview import period
 from cloudvigil.data.reading import Reading
 from cloudvigil.metrics import series_scores
-from cloudvigil.report import outlook, write_report
+from cloudvigil.report import Report, outlook, write_report
 
 OUTPUTS = ("forecast.csv", "capacity.csv", "report.html")
 
@@ -41,7 +41,9 @@ def with_horizon(model: Forecaster, horizon: int) -> Forecaster:
     return model
 
 
-def run(model: Forecaster, reading: Reading, horizon: int, asked: Sequence[str], out: Path) -> None:
+def run(
+    model: Forecaster, reading: Reading, horizon: int, asked: Sequence[str], out: Path
+) -> Report:
     """Fit on all but the latest rows unless the model is fitted; backtest on those; forecast."""
     data = reading.data.select(metrics=model.inputs.metrics if model.fitted else None)
     limits, held = _limits(asked, data), _held_back(data, model)
@@ -71,6 +73,7 @@ def run(model: Forecaster, reading: Reading, horizon: int, asked: Sequence[str],
     if len(crossings) > _MOST_SHOWN:
         typer.echo(f"... and {len(crossings) - _MOST_SHOWN:,} more in capacity.csv")
     typer.echo(f"\nReport: {out / 'report.html'}")
+    return report
 
 
 def _limits(asked: Sequence[str], data: Telemetry) -> dict[str, float]:

@@ -25,6 +25,14 @@ _NO_PAPER = Paper([], (), lambda results: [], lambda results: [])
 
 def write_up(results: Results) -> Path:
     """Write report.html and the folder of tables, and return the report's path."""
+    report, path = report_of(results), results.folder.path / "report.html"
+    write_report(report, path)
+    write_tables(report, path.with_name("tables"))
+    return path
+
+
+def report_of(results: Results) -> Report:
+    """What `write_up` renders."""
     config = results.config
     paper = paper_named(config.paper) if config.paper else _NO_PAPER
     others = [name for name in config.experiments if name not in paper.experiments]
@@ -37,7 +45,7 @@ def write_up(results: Results) -> Path:
         notices.append(
             "The config sweeps settings that the paper does not, so it gets no verdicts."
         )
-    report = Report(
+    return Report(
         config.title,
         paper.introduction,
         [
@@ -48,10 +56,6 @@ def write_up(results: Results) -> Path:
         [replace(claim, findings=or_untested(claim.findings)) for claim in claims],
         notices,
     )
-    path = results.folder.path / "report.html"
-    write_report(report, path)
-    write_tables(report, path.with_name("tables"))
-    return path
 
 
 def _experiment(name: str, jobs: Selection) -> Section:
