@@ -42,6 +42,14 @@ def test_the_column_that_holds_the_labels_is_never_a_feature(labels):
     assert cv.create("robust-z").fit(frame, labels).inputs.metrics == ("cpu",)
 
 
+def test_labels_made_from_a_metric_do_not_drop_it_silently():
+    frame = pd.DataFrame({"cpu": [1.0, 2, 3, 4, 99], "memory": 5.0})
+    with pytest.warns(cv.DataWarning, match="named 'cpu'"):
+        cv.create("robust-z").fit(frame, frame["cpu"] > 50)
+    kept = cv.create("robust-z").fit(frame, (frame["cpu"] > 50).to_numpy())
+    assert kept.inputs.metrics == ("cpu", "memory")
+
+
 def test_an_index_of_dates_is_the_time():
     data = cv.Telemetry.from_frame(FRAME.set_index("time").rename_axis(None))
     assert data.ticks.tolist() == [0, 60e9, 0, 60e9, 120e9]

@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import Field
 
 from cloudvigil.core.arrays import Array
-from cloudvigil.core.columns import Columns, Data, pack
+from cloudvigil.core.columns import Columns, Data, is_feature, pack
 from cloudvigil.core.errors import DataWarning, InputError, NotFittedError, listed
 from cloudvigil.core.gaps import blank_rows
 from cloudvigil.core.inputs import Batch, Inputs
@@ -122,11 +122,22 @@ def _labelled(data: Data, labels: Any, inputs: Inputs | None = None) -> tuple[Te
     parsed = Labels.parse(packed[labels] if isinstance(labels, str) else labels)
     if len(parsed) != len(packed):
         raise InputError(f"got {len(parsed):,} labels for {len(packed):,} rows; give one per row")
+    if _derived_from_a_reading(data, labels):
+        message = f"the labels are named {column!r}, so that column is no feature"
+        warnings.warn(f"{message}; to keep it, pass labels.to_numpy()", DataWarning, stacklevel=3)
     if order is not None and not isinstance(labels, str):
         parsed = parsed[order]
     packed = packed.select(metrics=[name for name in packed.metrics if name != column])
     categories = {name: text for name, text in packed.categories.items() if name != column}
     return replace(packed, categories=categories), parsed
+
+
+def _derived_from_a_reading(data: Data, labels: Any) -> bool:
+    """As `frame["cpu"] > 90` is. The column may as well be a target, so it cannot simply stay."""
+    if not (isinstance(data, pd.DataFrame) and isinstance(labels, pd.Series)):
+        return False
+    named = labels.name in data.columns and is_feature(str(labels.name))
+    return bool(named and data[labels.name].nunique() > labels.nunique())
 
 
 def _without_blanks(data: Telemetry, labels: Labels) -> tuple[Telemetry, Labels]:
