@@ -56,11 +56,23 @@ def line_grid(
                 plot.set_ylabel(literal(panel.y_label))
             if log_x:
                 plot.set_xscale("log")
+                _label_sparsely(plot.xaxis)
             if log_y:
                 plot.set_yscale("log")
     labels = [literal(name) for name in handles]
     figure.legend(handles.values(), labels, loc="outside upper center", ncols=5, frameon=False)
     return figure
+
+
+def _label_sparsely(axis: Any) -> None:
+    """Over about a decade, matplotlib labels so many ticks of a log axis that they collide."""
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    low, high = axis.get_data_interval()
+    if 3 * low < high < 50 * low:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter(NullFormatter())
 
 
 def _draw(plot: Any, line: Line, index: int) -> Any:
