@@ -8,13 +8,15 @@ seeds, which a config fixes; their spread shows what a change of results amounts
 
 import argparse
 import os
-import subprocess
 import sys
+from multiprocessing import get_context
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
+from loky import get_reusable_executor
 
-from cloudvigil.experiments import Results, gate, load_config
+from cloudvigil.experiments import Results, gate, load_config, run
 from cloudvigil.experiments.config import locate
 
 _AVX2 = {
@@ -26,34 +28,36 @@ _AVX2 = {
     "NUMBA_CPU_NAME": "haswell",
     "NUMBA_CPU_FEATURES": "",
 }
-# What each variant adds to the environment and to the command.
+# Each variant's environment, worker processes and shift of the seeds.
 VARIANTS = {
-    "avx2": (_AVX2, []),
-    "threads": ({"OMP_NUM_THREADS": "4", "OPENBLAS_NUM_THREADS": "4"}, ["--jobs", "3"]),
-    "seeds": ({}, []),
+    "avx2": (_AVX2, 1, 0),
+    "threads": ({"OMP_NUM_THREADS": "4", "OPENBLAS_NUM_THREADS": "4"}, 3, 0),
+    "seeds": ({}, 1, 100),
 }
 
 
 def moves(config, variant, data_dir):
     """By metric, the furthest that any of its numbers is from the committed one."""
-    environment, arguments = VARIANTS[variant]
-    if variant == "seeds":
-        arguments = _other_seeds(load_config(config))
+    environment, jobs, shift = VARIANTS[variant]
     out = Path("runs/spread", f"{locate(config).parent.name}-{Path(config).stem}", variant)
-    run = ["run", config, "--out", out, "--overwrite", *arguments]
-    run += ["--data-dir", data_dir] if data_dir else []
-    command = [sys.executable, "-m", "cloudvigil", *run]
-    subprocess.run(command, env=os.environ | environment, check=True, stdout=subprocess.DEVNULL)
+    # The libraries read their environment once, so each variant needs a new process.
+    with patch.dict(os.environ, environment):
+        child = get_context("spawn").Process(target=_run, args=(config, out, jobs, shift, data_dir))
+        child.start()
+    child.join()
     committed = pd.Series(gate.read_numbers(gate.numbers_path(locate(config))))
     return (pd.Series(gate.means(Results(out))) - committed).abs().groupby(level=-1).max()
 
 
-def _other_seeds(config):
-    seeds = {name: e.seeds or config.seeds for name, e in config.experiments.items()}
-    return [
-        f"--set=experiments.{name}.seeds={[seed + 100 for seed in own]}"
-        for name, own in seeds.items()
+def _run(name, out, jobs, shift, data_dir):
+    config = load_config(name)
+    shifted = [
+        f"experiments.{key}.seeds={[seed + shift for seed in own.seeds or config.seeds]}"
+        for key, own in config.experiments.items()
     ]
+    options = {"jobs": jobs, "data_dir": data_dir, "overwrite": True, "report": False}
+    run(load_config(name, shifted), out, **options)
+    get_reusable_executor().shutdown()
 
 
 if __name__ == "__main__":

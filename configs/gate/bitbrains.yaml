@@ -14,3 +14,6 @@ experiments:
     options: {least_steps: 8000, most_vms: 25}
     datasets: [bitbrains]
     models: [fleet-forecaster, var-cnn-lstm]
+
+check:
+  tolerance: 0.008

@@ -22,3 +22,7 @@ experiments:
     options: {stride: 101}
     datasets: [asd-load]
     models: [fleet-forecaster]
+
+check:
+  tolerance: 0.003
+  metrics: {"delay_steps*": 0.2, "firing_outside*": 0.0005, coverage: 0.01, "relative_*": 0.004}

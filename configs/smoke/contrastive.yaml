@@ -35,7 +35,6 @@ experiments:
   left-out: {<<: *base, models: [contrastive, cross-entropy], sweep: {left_out: [null, cpu_hog]}}
   rivals: {<<: *base, models: [z-score, random]}
 
-# Training takes another path on another processor, so only a broken model moves these far enough.
 check:
-  tolerance: 0.05
-  metrics: {prevalence: 0.001, labelled_incidents: 0, pr_auc/*: 0.1, recall: 0.1, precision: 0.1}
+  tolerance: 0.02
+  metrics: {prevalence: 0.001, labelled_incidents: 0}

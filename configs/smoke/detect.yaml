@@ -15,6 +15,5 @@ experiments:
     models: [fleet-detector, robust-z, random]
 
 check:
-  tolerance: 0.01
-  # One alert more or fewer in one seed stays within these.
-  metrics: {"event_recall*": 0.1, "false_alerts_per_day*": 0.06, "delay_steps*": 1.5}
+  tolerance: 0.002
+  metrics: {"delay_steps*": 0.2}

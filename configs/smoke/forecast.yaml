@@ -34,5 +34,5 @@ experiments:
     options: {stride: 6}
 
 check:
-  tolerance: 0.01
-  metrics: {mse/*: 0.0005, msse/*: 0.0005}
+  tolerance: 0.004
+  metrics: {mse/*: 0.0001, msse/*: 0.0001}

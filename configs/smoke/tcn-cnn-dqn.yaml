@@ -44,13 +44,13 @@ experiments:
     datasets: [web-to-batch]
     models: [tcn-cnn]
 
-# Training takes another path on another processor, so only a broken model moves these far enough.
+# Without bfloat16 training takes another path, and the DQN's choices magnify that.
 check:
-  tolerance: 0.05
+  tolerance: 0.035
   metrics:
     parameters: 0
-    recall/*: 0.2
-    iterations/*: 40
-    updates/*: 0.25
-    resets/*: 0.25
-    reward/*: 0.5
+    settled_accuracy: 0.12
+    iterations/*: 10
+    reward/*: 0.25
+    "*s/dqn": 0.15
+    accuracy/dqn: 0.05

@@ -1,0 +1,12 @@
+title: VMShield on ToN-IoT and IDS2018, for the regression gate
+seeds: 1
+
+models:
+  vmshield: {window: 1}
+
+experiments:
+  single-rows:
+    protocol: vmshield/folds
+    options: {within: class, folds: 3, most_labels: 10000}
+    datasets: [ton-iot-memory, cic-ids2018]
+    models: [vmshield]
