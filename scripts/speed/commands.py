@@ -15,6 +15,7 @@ CLASSIFIER = "fit fleet.csv --model tcn-cnn --labels label --set epochs=1 --out 
 # The last command of each is timed, and the others prepare for it.
 ON_A_FILE = {
     "data inspect": ["data inspect fleet.csv"],
+    "data inspect --report": ["data inspect fleet.csv --report report.html"],
     "fit": ["fit fleet.csv --out model"],
     "fit --model tcn-cnn": [CLASSIFIER],
     "detect": ["detect fleet.csv --out out"],
@@ -25,7 +26,8 @@ ONE_SIZE = {
     "--help": ["--help"],
     "data list": ["data list"],
     "run smoke/som": ["run smoke/som --jobs 1 --out run"],
-    "report": ["run smoke/som --out run", "report run"],
+    "report": ["run smoke/detect --jobs 1 --out run", "report run"],
+    "export": [CLASSIFIER, "export model --onnx model.onnx"],
     "check smoke/detect": ["check smoke/detect --jobs 1"],
 }
 AT_SCALE = "detect, 500 VMs x 7 days x 1 minute x 8 metrics"

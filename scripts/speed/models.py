@@ -14,6 +14,8 @@ from cloudvigil.core.registry import model_class
 # Early stopping would make the work depend on luck, so networks get one pass over the data.
 ONE_PASS = {"epochs": 1, "classifier_settings": {"epochs": 1}, "agent_settings": {"steps": 500}}
 STREAMED = 3
+SLOW_SECONDS = 5
+"""A model that scores more slowly is not tried at the next size."""
 
 
 def subjects():
@@ -25,7 +27,13 @@ def rows(name):
     model = cv.create(name, **{key: value for key, value in ONE_PASS.items() if key in fields})
     # The first round only loads libraries and compiled loops.
     _time(model, "small")
-    return [{"work": w, "size": size} | m for size in SIZES for w, m in _time(model, size).items()]
+    found = []
+    for size in SIZES:
+        works = _time(model, size)
+        found += [{"work": work, "size": size} | cost for work, cost in works.items()]
+        if works["batch"]["seconds"] > SLOW_SECONDS:
+            break
+    return found
 
 
 def _time(model, size):

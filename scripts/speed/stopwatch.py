@@ -5,7 +5,7 @@ import re
 import time
 from pathlib import Path
 
-_PATIENCE_SECONDS = 2
+_PATIENCE_SECONDS = 1
 
 
 def seconds(work):

@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-_SIZES = ["small", "usual", "ten times"]
 _MODEL_WORK = {"fit": "Fit", "batch": "Score or forecast", "step": "One step"}
 
 
@@ -17,7 +16,7 @@ def speed_table(rows, part):
 def _model(name, rows):
     work = dict(list(rows.groupby("work")))
     cells = {title: _times(work[key]["seconds"]) for key, title in _MODEL_WORK.items()}
-    largest = rows[rows["size"] == _SIZES[-1]].set_index("work")
+    largest = rows[rows["size"] == rows["size"].iloc[-1]].set_index("work")
     cells["Save / load"] = _times(largest.loc[["save", "load"], "seconds"])
     yield {"Model": name, **cells, "MB": f"{largest['megabytes'].max():.0f}"}
 
