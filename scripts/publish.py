@@ -35,8 +35,9 @@ def commit_run(folder):
     paper = results.config.paper
     shutil.rmtree(RESULTS / paper, ignore_errors=True)
     (RESULTS / paper).mkdir(parents=True)
-    numbers = results.frame.drop(columns="status")
-    numbers.to_csv(RESULTS / paper / "results.csv", index=False, float_format="%.5g")
+    by_seed = results.frame.groupby(["experiment", "dataset", "model", "setting", "metric"])
+    numbers = by_seed["value"].agg(mean="mean", deviation="std", seeds="count")
+    numbers.to_csv(RESULTS / paper / "means.csv", float_format="%.4g")
     for name in {name for page in PAGES for name in _PART.findall(page.read_text())}:
         if name.startswith(f"{paper}/"):
             shutil.copy(folder / "tables" / f"{Path(name).name}.md", RESULTS / paper)

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import publish
 import pytest
 
 from cloudvigil.core import registry
@@ -24,3 +25,19 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     names = {"__name__": "__main__"}
     exec(compile(EXAMPLES[page], page, "exec"), names)
     assert len(names) > 2
+
+
+@pytest.mark.parametrize("page", publish.PAGES, ids=lambda page: page.name)
+def test_generated_parts_match_the_committed_results(page):
+    text = page.read_text()
+    assert publish.refreshed(text) == text, "run `python scripts/publish.py`"
+
+
+@pytest.mark.parametrize("page", [*ROOT.glob("*.md"), *publish.PAGES], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / (file or page.name)
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", target.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
