@@ -78,7 +78,7 @@ def claims(results: Results) -> list[Claim]:
             "Graded, adaptive actions beat quarantine at a fixed threshold.",
             _NOT_MEASURED,
             "Against a fixed threshold that releases as it does, it is clearly better in damage "
-            "prevented or in healthy work lost, and not clearly worse in the other.",
+            "prevented or in healthy work lost, and on average no worse in the other.",
             in_each_world(partial(_beats, "fixed-threshold-held")),
         ),
     ]
@@ -93,7 +93,7 @@ def _protects(policy: str, world: str, jobs: Selection) -> tuple[bool, str]:
 def _beats(rival: str, world: str, jobs: Selection) -> tuple[bool, str]:
     ours, theirs = (_percentages(jobs, world, policy) for policy in ("controller", rival))
     prevented, lost = map(lead, ours, theirs)
-    better, worse = prevented.low > 0 or lost.high < 0, prevented.high < 0 or lost.low > 0
+    better, worse = prevented.low > 0 or lost.high < 0, prevented.mean < 0 or lost.mean > 0
     words = f"{prevented:+.1f} points of damage prevented; {lost:+.1f} of healthy work lost"
     return better and not worse, words
 
