@@ -5,15 +5,18 @@ PEERS := .peers/.installed
 # The rest of configs/gate needs data that must be downloaded by hand.
 GATE ?= configs/gate/servers.yaml
 
-.PHONY: demo test lint check check-real data benchmark-speed benchmark-minirocket benchmark-forecast
+.PHONY: demo test notebooks lint check check-real data benchmark-speed benchmark-minirocket benchmark-forecast
 
 demo: $(INSTALLED)
 	$(BIN)/cloudvigil demo --overwrite
 
 # The live tests run on their own, since one of them loads every core.
 test: $(INSTALLED)
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadscope -m 'not live'
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadscope -m 'not live' --ignore tests/test_notebooks.py
 	$(BIN)/pytest -m live tests/live
+
+notebooks: $(INSTALLED)
+	$(BIN)/pytest -n auto --maxprocesses 4 tests/test_notebooks.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

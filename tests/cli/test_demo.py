@@ -11,6 +11,7 @@ def test_the_demo_covers_every_paper():
 def test_the_demo_ends_with_one_report_and_keeps_it(cli, tmp_path, monkeypatch):
     # `check` runs every smoke config already, so one paper will do here.
     monkeypatch.setattr(tour, "PAPERS", {"som": "The SOM"})
+    monkeypatch.setattr(tour, "_SAMPLES", 300)
     done = cli("demo", "--out", "tour", "--jobs", "1")
     assert (done.code, done.out.splitlines()[-1]) == (0, "Report: tour/report.html")
     page = (tmp_path / "tour/report.html").read_text()
