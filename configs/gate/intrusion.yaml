@@ -10,3 +10,7 @@ experiments:
     options: {within: class, folds: 3, most_labels: 10000}
     datasets: [ton-iot-memory, cic-ids2018]
     models: [vmshield]
+
+check:
+  tolerance: 0.004
+  metrics: {false_alarms: 40, precision: 0.008, tpr: 0.015, pooled/tpr: 0.1}

@@ -55,16 +55,12 @@ experiments:
     datasets: [healthy-vms]
     models: [vmshield]
 
-# Training takes another path on another processor, so only a broken model moves these far enough.
 check:
-  tolerance: 0.05
+  tolerance: 0.015
   metrics:
-    false_alarms: 300
-    tpr: 0.1
-    pooled/tpr: 0.1
-    seen/*: 0.1
-    unseen/*: 0.3
-    unlabelled/*: 0.2
-    ticks_to_contain/*: 8
-    contained/*: 0.5
-    "*/controller": 0.2
+    false_alarms: 80
+    "*tpr": 0.05
+    "*seen/*": 0.03
+    unlabelled/*: 0.05
+    ticks_to_contain/*: 1
+    "*/controller": 0.1
