@@ -50,7 +50,8 @@ def detection(name):
 
 
 def classification(precision):
-    data = wide_fleet(1, 2048 + 63, 4, fault_share=0.3, clean_share=0)
+    data = cv.simulate(1, 2048 + 63, fault_share=0.3, clean_share=0, seed=SEED)
+    data = data.select(metrics=data.metrics[:4])
     model = TcnCnn(epochs=1, precision=precision).fit(data, "label")
     windows = Windows(model.standardise(data.values), np.arange(63, len(data)), 64)[:]
     given = {"windows": windows.transpose(0, 2, 1), "labels": data["label"][63:].astype(str)}

@@ -82,7 +82,8 @@ class RecurrentEncoder(Encoder):
         self.width = units
 
     def forward(self, windows: Tensor) -> Tensor:
-        return self.recurrent(windows)[0][:, -1]
+        # A view would keep every step's state alive for as long as the result.
+        return self.recurrent(windows)[0][:, -1].contiguous()
 
 
 @storable("lstm-cnn-encoder")
