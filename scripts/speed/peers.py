@@ -6,7 +6,7 @@ Each function prepares, and returns the work to time. None of this imports cloud
 import sys
 
 import numpy as np
-from stopwatch import seconds
+from stopwatch import warm_seconds
 
 HORIZON = 24
 
@@ -145,4 +145,4 @@ def nhits(series, first):
 
 
 if __name__ == "__main__":
-    print(seconds(globals()[sys.argv[1]](**np.load(sys.argv[2]))))
+    print(warm_seconds(globals()[sys.argv[1]](**np.load(sys.argv[2]))))

@@ -12,7 +12,7 @@ import gymnasium
 import numpy as np
 from inputs import SEED, wide_fleet
 from measures import arguments
-from stopwatch import seconds
+from stopwatch import warm_seconds
 
 import cloudvigil as cv
 from cloudvigil.dqn import DQNAgent
@@ -112,7 +112,7 @@ def rows(name):
         return [{"seconds": ours, "peer": "PyOD k-NN", "peer_seconds": theirs}]
     prepare, rivals = RACES[name]
     work, given = prepare()
-    ours = seconds(work)
+    ours = warm_seconds(work)
     return [
         {"seconds": ours, "peer": peer, "peer_seconds": _peer_seconds(function, given)}
         for peer, function in rivals.items()

@@ -5,17 +5,23 @@ import re
 import time
 from pathlib import Path
 
-_PATIENCE_SECONDS = 1
+_PATIENCE_SECONDS, _LONG_SECONDS = 1, 20
 
 
 def seconds(work):
-    """CPU seconds, the best of three. Slow work runs once: its warm-up is lost in the rest."""
+    """CPU seconds, the best of three. Slow work runs once."""
     times = []
     while len(times) < 3 and min(times, default=0) < _PATIENCE_SECONDS:
         started = time.process_time()
         work()
         times.append(time.process_time() - started)
     return min(times)
+
+
+def warm_seconds(work):
+    """For work whose first run may import or compile for longer than the work itself takes."""
+    first = seconds(work)
+    return seconds(work) if _PATIENCE_SECONDS <= first < _LONG_SECONDS else first
 
 
 def megabytes(field):

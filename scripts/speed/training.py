@@ -10,7 +10,7 @@ from unittest.mock import patch
 import numpy as np
 import torch
 from inputs import labelled_fleet
-from stopwatch import seconds
+from stopwatch import warm_seconds
 from torch.utils.data import DataLoader, TensorDataset
 
 import cloudvigil as cv
@@ -34,7 +34,7 @@ def rows(name):
         chosen = list(islice(chain.from_iterable(batches() for _ in count()), STEPS))
         once = model.model_copy(update={"epochs": 1})
         found[type(network).__name__] = {
-            "seconds": seconds(lambda: train(once, network, lambda: chosen, loss)) / STEPS,
+            "seconds": warm_seconds(lambda: train(once, network, lambda: chosen, loss)) / STEPS,
             "peer_seconds": _plain_seconds(model, network, chosen, loss) / STEPS,
         }
         return train(once, network, lambda: chosen[:1], loss)
@@ -62,4 +62,4 @@ def _plain_seconds(model, network, batches, loss):
             optimiser.step()
 
     with patch("cloudvigil.nn.device._has", lambda device: False):
-        return seconds(epoch)
+        return warm_seconds(epoch)
