@@ -8,11 +8,10 @@ import typer
 from cloudvigil import experiments
 from cloudvigil.cli import detection, forecasting, steps
 from cloudvigil.cli.files import Files
+from cloudvigil.core.registry import create
 from cloudvigil.data.csv_files import write_csv
 from cloudvigil.data.simulator import simulate
 from cloudvigil.experiments.write_up import report_of
-from cloudvigil.fleet.detector import FleetDetector
-from cloudvigil.fleet.forecaster import FleetForecaster
 from cloudvigil.nn import Device
 from cloudvigil.report import Block, Chart, Report, Section, Table, Verdict, write_report
 
@@ -60,7 +59,7 @@ def run(out: Path, jobs: int | None, device: Device | None) -> None:
 
 def _detect(out: Path) -> Section:
     typer.echo(f"$ cloudvigil detect {out / 'fleet.csv'}")
-    model = FleetDetector()
+    model = create("fleet-detector")
     reading = steps.read_for(model, Files([str(out / "fleet.csv")]))
     early = detection.early_rows(reading.data, model, None, None)
     return _summary("Detect", detection.run(model, reading, early, out / "detect"), charts=3)
@@ -69,7 +68,7 @@ def _detect(out: Path) -> Section:
 def _forecast(out: Path, device: Device | None) -> Section:
     options = f"--metrics cpu --metrics memory --set samples={_SAMPLES}"
     typer.echo(f"\n$ cloudvigil forecast {out / 'fleet.csv'} {options}")
-    model = FleetForecaster(horizon=_HORIZON, samples=_SAMPLES, device=device or "auto")
+    model = create("fleet-forecaster", horizon=_HORIZON, samples=_SAMPLES, device=device or "auto")
     reading = steps.read_for(model, Files([str(out / "fleet.csv")], metrics=["cpu", "memory"]))
     report = forecasting.run(model, reading, _HORIZON, [], out / "forecast")
     return _summary("Forecast", report, charts=1)
