@@ -6,6 +6,7 @@ import socket
 import subprocess
 import time
 from contextlib import ExitStack, suppress
+from itertools import count
 
 import httpx
 import pytest
@@ -23,9 +24,14 @@ live = [
 ]
 
 
+# Below the ports that the kernel hands out, one of which could be given away before it is bound.
+PORTS = count(20_000 + os.getpid() % 100 * 100)
+
+
 def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+    for port in PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return f"127.0.0.1:{port}"
 
 
 def until(condition, seconds=60):
