@@ -29,8 +29,8 @@ PORTS = count(20_000 + os.getpid() % 100 * 100)
 
 
 def free_address():
-    for port in PORTS:
-        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port := next(PORTS))):
             return f"127.0.0.1:{port}"
 
 
