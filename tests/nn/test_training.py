@@ -5,6 +5,7 @@ import torch
 from cloudvigil.core.errors import CloudvigilError
 from cloudvigil.core.storage import read_folder, storable, write_folder
 from cloudvigil.nn import Network, Training, infer, seeded, shuffled_batches
+from cloudvigil.nn.encoders import RecurrentEncoder
 
 X = np.random.default_rng(0).normal(size=(64, 2))
 Y = X @ [[2.0], [-1.0]]
@@ -55,3 +56,8 @@ def test_divergence_is_an_error_and_not_a_useless_model():
 
 def test_no_inputs_give_no_outputs():
     assert infer(Line(2), X[:0]).shape == (0, 1)
+
+
+def test_a_recurrent_encoder_lets_go_of_its_earlier_states():
+    states = RecurrentEncoder(3, "GRU", 8)(torch.zeros(5, 64, 3))
+    assert states.untyped_storage().nbytes() == states.nbytes

@@ -83,7 +83,7 @@ class RecurrentEncoder(Encoder):
 
     def forward(self, windows: Tensor) -> Tensor:
         # A view would keep every step's state alive for as long as the result.
-        return self.recurrent(windows)[0][:, -1].contiguous()
+        return self.recurrent(windows)[0][:, -1].clone()
 
 
 @storable("lstm-cnn-encoder")
