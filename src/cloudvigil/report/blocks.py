@@ -1,5 +1,6 @@
 """What a report is made of. All text is plain, and is escaped when it is rendered."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, TypeAlias
@@ -67,6 +68,11 @@ class Section:
 
     title: str
     blocks: list[Block]
+
+
+def filled_sections(parts: Mapping[str, Iterable[Block]]) -> list[Section]:
+    """A section for each title that has any blocks."""
+    return [Section(title, blocks) for title, part in parts.items() if (blocks := list(part))]
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,12 @@ from cloudvigil.experiments.papers.contrastive import (
 from cloudvigil.experiments.papers.contrastive.design import EXPERIMENTS
 from cloudvigil.experiments.results import Results
 from cloudvigil.report import Section
+from cloudvigil.report.blocks import filled_sections
 
 
 def _sections(results: Results) -> list[Section]:
     parts = method_sections.parts(results) | label_sections.parts(results)
-    return [Section(title, blocks) for title, part in parts.items() if (blocks := list(part))]
+    return filled_sections(parts)
 
 
 PAPER = Paper(

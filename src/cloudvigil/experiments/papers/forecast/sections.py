@@ -19,6 +19,7 @@ from cloudvigil.experiments.rolling_origin import to_band
 from cloudvigil.experiments.summaries import INTERVALS, estimates_line, summary_table
 from cloudvigil.forecasting import spocu
 from cloudvigil.report import Block, Chart, Section
+from cloudvigil.report.blocks import filled_sections
 from cloudvigil.report.charts import Line, Panel, line_grid
 
 _OVERALL = {
@@ -39,7 +40,7 @@ def sections(results: Results) -> list[Section]:
         "Traces and forecasts (Fig 5-7)": _examples(short),
         "SPOCU (Fig 2)": _activation(),
     }
-    return [Section(title, blocks) for title, part in parts.items() if (blocks := list(part))]
+    return filled_sections(parts)
 
 
 def _short(jobs: Selection) -> Iterator[Block]:

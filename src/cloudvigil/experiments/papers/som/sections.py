@@ -20,6 +20,7 @@ from cloudvigil.experiments.summaries import (
 )
 from cloudvigil.metrics import estimate, runs
 from cloudvigil.report import Block, Chart, Section, Table
+from cloudvigil.report.blocks import filled_sections
 from cloudvigil.report.charts import Line, Panel, line_grid
 
 _INJECTED = {
@@ -52,7 +53,7 @@ def sections(results: Results) -> list[Section]:
         "Faults in the training data": _contamination(results.of("contamination")),
         "Cost": _cost(results.of("cost")),
     }
-    return [Section(title, blocks) for title, part in parts.items() if (blocks := list(part))]
+    return filled_sections(parts)
 
 
 def _real(jobs: Selection) -> Iterator[Block]:

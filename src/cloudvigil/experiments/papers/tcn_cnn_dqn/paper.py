@@ -11,12 +11,13 @@ from cloudvigil.experiments.papers.tcn_cnn_dqn.budget import budget
 from cloudvigil.experiments.papers.tcn_cnn_dqn.design import EXPERIMENTS
 from cloudvigil.experiments.results import Results
 from cloudvigil.report import Section
+from cloudvigil.report.blocks import filled_sections
 
 
 def _sections(results: Results) -> list[Section]:
     parts = classifier_sections.parts(results) | adaptation_sections.parts(results)
     parts["Reductions from the paper's budget"] = budget(results)
-    return [Section(title, blocks) for title, part in parts.items() if (blocks := list(part))]
+    return filled_sections(parts)
 
 
 PAPER = Paper(

@@ -16,6 +16,7 @@ from cloudvigil.experiments.papers.vmshield.tables import (
 from cloudvigil.experiments.results import Results, Selection
 from cloudvigil.experiments.summaries import comparison_table
 from cloudvigil.report import Block, Chart, Section, Table
+from cloudvigil.report.blocks import filled_sections
 from cloudvigil.report.cells import number
 from cloudvigil.report.charts import Line, Panel, line_grid
 
@@ -46,7 +47,7 @@ def sections(results: Results) -> list[Section]:
         "An attack never seen in training": _unseen(results.of("unseen")),
         "Latency and load (Fig 26 and 27)": _cost(results.of("cost", model=DEFAULT)),
     }
-    return [Section(title, blocks) for title, part in parts.items() if (blocks := list(part))]
+    return filled_sections(parts)
 
 
 def _baselines(results: Results, jobs: Selection) -> Iterator[Block]:
