@@ -23,8 +23,8 @@ from threadpoolctl import threadpool_limits
 
 import cloudvigil as cv
 from cloudvigil import metrics
-from cloudvigil.core.forecasts import STATISTICS
-from cloudvigil.core.telemetry import concat
+from cloudvigil.core.estimators.forecasts import STATISTICS
+from cloudvigil.core.tables.telemetry import concat
 from cloudvigil.data import load_dataset
 from cloudvigil.experiments.rolling_origin import RollingOrigin
 

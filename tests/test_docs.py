@@ -6,7 +6,7 @@ from pathlib import Path
 import publish
 import pytest
 
-from cloudvigil.core import registry
+from cloudvigil.core.saving import registry
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = {

@@ -8,8 +8,8 @@ from inputs import SIZES, labelled_fleet
 from stopwatch import measure
 
 import cloudvigil as cv
-from cloudvigil.core.estimator import Estimator
-from cloudvigil.core.registry import model_class
+from cloudvigil.core.estimators.estimator import Estimator
+from cloudvigil.core.saving.registry import model_class
 
 # Early stopping would make the work depend on luck, so networks get one pass over the data.
 ONE_PASS = {"epochs": 1, "classifier_settings": {"epochs": 1}, "agent_settings": {"steps": 500}}

@@ -14,8 +14,8 @@ from stopwatch import warm_seconds
 from torch.utils.data import DataLoader, TensorDataset
 
 import cloudvigil as cv
-from cloudvigil.core.estimator import Estimator
-from cloudvigil.core.registry import model_class
+from cloudvigil.core.estimators.estimator import Estimator
+from cloudvigil.core.saving.registry import model_class
 from cloudvigil.nn import Training
 
 STEPS = 25

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from cloudvigil.core.classifier import Classifier as Classifier
-    from cloudvigil.core.detector import Detector as Detector
     from cloudvigil.core.errors import CloudvigilError as CloudvigilError
     from cloudvigil.core.errors import DataWarning as DataWarning
-    from cloudvigil.core.forecaster import Forecaster as Forecaster
-    from cloudvigil.core.model import load as load
-    from cloudvigil.core.registry import create as create
-    from cloudvigil.core.registry import model_names as model_names
-    from cloudvigil.core.registry import register as register
-    from cloudvigil.core.stream import Stream as Stream
-    from cloudvigil.core.telemetry import Telemetry as Telemetry
+    from cloudvigil.core.estimators.classifier import Classifier as Classifier
+    from cloudvigil.core.estimators.detector import Detector as Detector
+    from cloudvigil.core.estimators.forecaster import Forecaster as Forecaster
+    from cloudvigil.core.estimators.model import load as load
+    from cloudvigil.core.estimators.stream import Stream as Stream
+    from cloudvigil.core.saving.registry import create as create
+    from cloudvigil.core.saving.registry import model_names as model_names
+    from cloudvigil.core.saving.registry import register as register
+    from cloudvigil.core.tables.telemetry import Telemetry as Telemetry
     from cloudvigil.data.reading import read as read
     from cloudvigil.data.simulator import simulate as simulate
     from cloudvigil.fleet.detector import FleetDetector as FleetDetector
@@ -24,20 +24,20 @@ if TYPE_CHECKING:
 
 # Resolved on first use, so that `import cloudvigil` and `--help` load no numerical library.
 _HOMES = {
-    "Classifier": "core.classifier",
+    "Classifier": "core.estimators.classifier",
     "CloudvigilError": "core.errors",
     "DataWarning": "core.errors",
-    "Detector": "core.detector",
+    "Detector": "core.estimators.detector",
     "FleetForecaster": "fleet.forecaster",
-    "Forecaster": "core.forecaster",
+    "Forecaster": "core.estimators.forecaster",
     "FleetDetector": "fleet.detector",
-    "Stream": "core.stream",
-    "Telemetry": "core.telemetry",
-    "create": "core.registry",
-    "load": "core.model",
-    "model_names": "core.registry",
+    "Stream": "core.estimators.stream",
+    "Telemetry": "core.tables.telemetry",
+    "create": "core.saving.registry",
+    "load": "core.estimators.model",
+    "model_names": "core.saving.registry",
     "read": "data.reading",
-    "register": "core.registry",
+    "register": "core.saving.registry",
     "simulate": "data.simulator",
 }
 __all__ = sorted(_HOMES)

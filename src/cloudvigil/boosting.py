@@ -8,8 +8,8 @@ from pydantic import Field
 
 from cloudvigil.core.arrays import Array, Floats
 from cloudvigil.core.errors import InputError
+from cloudvigil.core.saving.storage import storable
 from cloudvigil.core.settings import Settings
-from cloudvigil.core.storage import storable
 
 
 @storable("boosted-trees")

@@ -13,14 +13,14 @@ import numpy as np
 import torch
 
 from cloudvigil import __version__
-from cloudvigil.core.arrays import Array
-from cloudvigil.core.classifier import Classifier
-from cloudvigil.core.detector import Detector
+from cloudvigil.core.arrays import Array, offsets_of
 from cloudvigil.core.errors import CloudvigilError, InputError
-from cloudvigil.core.files import write_atomically
-from cloudvigil.core.model import Model
-from cloudvigil.core.telemetry import Telemetry, offsets_of
-from cloudvigil.core.times import NANOSECONDS_PER_DAY
+from cloudvigil.core.estimators.classifier import Classifier
+from cloudvigil.core.estimators.detector import Detector
+from cloudvigil.core.estimators.model import Model
+from cloudvigil.core.saving.files import write_atomically
+from cloudvigil.core.tables.telemetry import Telemetry
+from cloudvigil.core.tables.times import NANOSECONDS_PER_DAY
 from cloudvigil.nn.scorer import Exportable, Scorer
 from cloudvigil.preprocessing import Windows
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import cloudvigil as cv
 from cloudvigil.alerting import AlertRule, AlertStream, detect, stream
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.experiments.alerts import causes_named
 from cloudvigil.preprocessing import Windows, run_depth
 

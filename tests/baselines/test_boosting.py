@@ -4,7 +4,7 @@ import pytest
 
 from cloudvigil.boosting import BoostedTrees, Boosting
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.storage import read_folder, write_folder
+from cloudvigil.core.saving.storage import read_folder, write_folder
 
 
 def test_saved_trees_give_lightgbms_own_answers_on_top_of_an_initial_score(tmp_path):

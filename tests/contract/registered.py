@@ -5,8 +5,8 @@ from functools import cache
 import pytest
 
 import cloudvigil as cv
-from cloudvigil.core.estimator import Estimator
-from cloudvigil.core.registry import model_class
+from cloudvigil.core.estimators.estimator import Estimator
+from cloudvigil.core.saving.registry import model_class
 
 # Applied to whichever models have these settings, to keep the suite quick.
 QUICK = {"window": 4, "epochs": 2, "trees": 10, "warm_up": 20, "samples": 300}

@@ -13,8 +13,8 @@ from registered import fitted, later, models_of, quick, training
 import cloudvigil as cv
 from cloudvigil.alerting import AlertStream
 from cloudvigil.core.errors import ConfigError
-from cloudvigil.core.estimator import Estimator
-from cloudvigil.core.registry import model_class
+from cloudvigil.core.estimators.estimator import Estimator
+from cloudvigil.core.saving.registry import model_class
 from cloudvigil.dqn import DQNAgent
 from cloudvigil.nn import device
 

@@ -10,7 +10,7 @@ from registered import fitted, for_each, quick, training
 
 import cloudvigil as cv
 from cloudvigil.core.errors import ConfigError, InputError, NotFittedError
-from cloudvigil.core.model import Model
+from cloudvigil.core.estimators.model import Model
 
 
 def saved_form(model, folder):

@@ -18,7 +18,7 @@ from cloudvigil.contrastive.batches import (
 )
 from cloudvigil.contrastive.validation import best_f1_threshold
 from cloudvigil.core.errors import ConfigError, InputError
-from cloudvigil.core.labels import Labels
+from cloudvigil.core.tables.labels import Labels
 from cloudvigil.metrics import point_metrics, pr_auc
 from cloudvigil.preprocessing import Windows
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import cloudvigil as cv
-from cloudvigil.core import registry
 from cloudvigil.core.errors import ConfigError, InputError
-from cloudvigil.core.storage import read_folder, write_folder
+from cloudvigil.core.saving import registry
+from cloudvigil.core.saving.storage import read_folder, write_folder
 
 ROWS = np.random.default_rng(0).random((50, 2))
 

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 import cloudvigil as cv
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.labels import Labels
 from cloudvigil.core.plots import as_png
-from cloudvigil.core.telemetry import concat
+from cloudvigil.core.tables.labels import Labels
+from cloudvigil.core.tables.telemetry import concat
 
 FRAME = pd.DataFrame(
     {

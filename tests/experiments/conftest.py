@@ -1,6 +1,6 @@
 import pytest
 
-from cloudvigil.core import registry
+from cloudvigil.core.saving import registry
 
 SMALL = """\
 seeds: 2

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import cloudvigil as cv
 from cloudvigil.baselines.neural import Mlp
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.storage import read_folder, write_folder
+from cloudvigil.core.saving.storage import read_folder, write_folder
 from cloudvigil.nn.head import focal_loss
 from cloudvigil.nn.sampling import epoch_sample, validation_split
 

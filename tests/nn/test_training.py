@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from cloudvigil.core.errors import CloudvigilError
-from cloudvigil.core.storage import read_folder, storable, write_folder
+from cloudvigil.core.saving.storage import read_folder, storable, write_folder
 from cloudvigil.nn import Network, Training, infer, seeded, shuffled_batches
 from cloudvigil.nn.encoders import RecurrentEncoder
 

@@ -18,7 +18,7 @@ from distributed import Client, LocalCluster
 import cloudvigil as cv
 from cloudvigil import experiments
 from cloudvigil.baselines.trivial import RobustZScore
-from cloudvigil.core import registry
+from cloudvigil.core.saving import registry
 from cloudvigil.parallel import Task, attempt_all, cluster, node, open_workers
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 60}

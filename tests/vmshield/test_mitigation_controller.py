@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import cloudvigil as cv
 from cloudvigil.core.errors import ConfigError, InputError
-from cloudvigil.core.results import Scores
+from cloudvigil.core.tables.scores import Scores
 from cloudvigil.vmshield import Action, MitigationController, Reason, threat_of
 
 NAN = float("nan")

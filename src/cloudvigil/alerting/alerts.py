@@ -8,7 +8,7 @@ import pandas as pd
 
 from cloudvigil.core.arrays import Array, Bools, Ints
 from cloudvigil.core.errors import counted
-from cloudvigil.core.telemetry import RowKeys, Telemetry
+from cloudvigil.core.tables.telemetry import RowKeys, Telemetry
 
 ANOMALY, NO_DATA = "anomaly", "no_data"
 

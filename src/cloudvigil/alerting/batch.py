@@ -10,11 +10,10 @@ import pandas as pd
 from cloudvigil.alerting.alerts import Alerts
 from cloudvigil.alerting.episodes import AlertRule
 from cloudvigil.alerting.stream import AlertStream
-from cloudvigil.core.columns import Data
-from cloudvigil.core.detector import Detector
+from cloudvigil.core.estimators.detector import Detector
 from cloudvigil.core.per_vm import per_group
-from cloudvigil.core.results import Scores
-from cloudvigil.core.telemetry import RowKeys, Telemetry
+from cloudvigil.core.tables.scores import Scores
+from cloudvigil.core.tables.telemetry import Data, RowKeys, Telemetry
 
 
 def detect(

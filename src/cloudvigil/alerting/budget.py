@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cloudvigil.core.arrays import Bools, Floats, Ints
-from cloudvigil.core.storage import storable
+from cloudvigil.core.saving.storage import storable
 
 RAISE = 0.2
 """Each charged alert lifts its VM's bar by about this share."""

@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import Field
 
 from cloudvigil.core.arrays import Bools, Floats, Ints
+from cloudvigil.core.saving.storage import storable
 from cloudvigil.core.settings import Settings
-from cloudvigil.core.storage import storable
 
 
 class AlertRule(Settings):

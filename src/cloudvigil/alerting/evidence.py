@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from cloudvigil.core.arrays import Floats, Ints
-from cloudvigil.core.detector import Detector
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.estimators.detector import Detector
+from cloudvigil.core.tables.telemetry import Telemetry
 
 _LEAST_ROWS_AROUND = 90
 

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from cloudvigil.core.arrays import Array, Bools, Ints
-from cloudvigil.core.gaps import CARRY_LIMIT, LONGEST_INTERVAL_STEPS, blank_rows
-from cloudvigil.core.storage import storable
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.saving.storage import storable
+from cloudvigil.core.tables.steps import CARRY_LIMIT, LONGEST_INTERVAL_STEPS, blank_rows
+from cloudvigil.core.tables.telemetry import Telemetry
 
 NEVER = np.iinfo(np.int64).min
 WHOLE_VM = -1

@@ -15,14 +15,13 @@ from cloudvigil.alerting.budget import Budget
 from cloudvigil.alerting.episodes import AlertRule, Episodes
 from cloudvigil.alerting.silences import NEVER, Silences
 from cloudvigil.core.arrays import Array, Bools, Floats, Ints
-from cloudvigil.core.classifier import Classifier
-from cloudvigil.core.columns import Data
-from cloudvigil.core.detector import Detector, after_past
-from cloudvigil.core.inputs import Batch
-from cloudvigil.core.results import Scores
-from cloudvigil.core.storage import read_folder, write_folder
-from cloudvigil.core.telemetry import RowKeys, Telemetry
-from cloudvigil.core.times import NANOSECONDS_PER_DAY
+from cloudvigil.core.estimators.classifier import Classifier
+from cloudvigil.core.estimators.detector import Detector, after_past
+from cloudvigil.core.estimators.inputs import Batch
+from cloudvigil.core.saving.storage import read_folder, write_folder
+from cloudvigil.core.tables.scores import Scores
+from cloudvigil.core.tables.telemetry import Data, RowKeys, Telemetry
+from cloudvigil.core.tables.times import NANOSECONDS_PER_DAY
 
 # Explaining a row takes several times the memory of its readings.
 _CELLS_AT_ONCE = 2_000_000

@@ -5,9 +5,9 @@ from pydantic import Field
 
 from cloudvigil.boosting import BoostedTrees, Boosting
 from cloudvigil.core.arrays import Floats, Ints
-from cloudvigil.core.point_forecaster import PointForecaster
-from cloudvigil.core.registry import register
-from cloudvigil.core.series import Series
+from cloudvigil.core.estimators.point_forecaster import PointForecaster
+from cloudvigil.core.estimators.series import Series
+from cloudvigil.core.saving.registry import register
 
 _SPANS = (3, 12, 72, 288)
 _PERIODS = (12, 288, 576, 864, 2016)

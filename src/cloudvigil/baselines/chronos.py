@@ -9,9 +9,9 @@ from pydantic import Field
 
 from cloudvigil.core.arrays import Floats, Ints
 from cloudvigil.core.errors import CloudvigilError, InputError
-from cloudvigil.core.forecaster import Forecaster
-from cloudvigil.core.registry import register
-from cloudvigil.core.series import Series
+from cloudvigil.core.estimators.forecaster import Forecaster
+from cloudvigil.core.estimators.series import Series
+from cloudvigil.core.saving.registry import register
 from cloudvigil.nn.device import Device, choose_device, seeded
 
 # Taking in its outer quantiles too gives a mean with a larger squared error.

@@ -10,9 +10,9 @@ from pydantic import Field
 from cloudvigil.baselines.tabular import TabularClassifier
 from cloudvigil.core.arrays import Array, Floats, Ints
 from cloudvigil.core.errors import CloudvigilError, InputError
-from cloudvigil.core.inputs import Batch
-from cloudvigil.core.registry import register
-from cloudvigil.core.storage import storable
+from cloudvigil.core.estimators.inputs import Batch
+from cloudvigil.core.saving.registry import register
+from cloudvigil.core.saving.storage import storable
 
 
 @storable("xgboost-trees")

@@ -8,10 +8,10 @@ from pydantic import Field
 from cloudvigil.baselines.neural import Gru
 from cloudvigil.boosting import BoostedTrees, Boosting
 from cloudvigil.core.arrays import Floats
-from cloudvigil.core.classifier import Classifier
-from cloudvigil.core.inputs import Batch
-from cloudvigil.core.labels import Labels
-from cloudvigil.core.registry import register
+from cloudvigil.core.estimators.classifier import Classifier
+from cloudvigil.core.estimators.inputs import Batch
+from cloudvigil.core.saving.registry import register
+from cloudvigil.core.tables.labels import Labels
 from cloudvigil.nn import Training, infer
 from cloudvigil.nn.classifier import Width
 from cloudvigil.nn.sampling import Balancing

@@ -6,8 +6,8 @@ import numpy as np
 from torch import Tensor, nn
 
 from cloudvigil.core.arrays import Floats
-from cloudvigil.core.registry import register
-from cloudvigil.core.storage import storable
+from cloudvigil.core.saving.registry import register
+from cloudvigil.core.saving.storage import storable
 from cloudvigil.forecasting import ResidualHybrid, Var, VarCnnLstm
 from cloudvigil.forecasting.cnn_lstm import Convolutions, Lstm
 from cloudvigil.forecasting.linear import LinearForecaster

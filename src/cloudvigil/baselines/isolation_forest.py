@@ -7,7 +7,7 @@ from sklearn import ensemble
 from cloudvigil.baselines.pooled import PooledDetector
 from cloudvigil.baselines.trees import Forest
 from cloudvigil.core.arrays import Array, Floats
-from cloudvigil.core.registry import register
+from cloudvigil.core.saving.registry import register
 
 
 @register("isolation-forest")

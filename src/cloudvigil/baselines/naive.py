@@ -5,10 +5,10 @@ from pydantic import Field
 
 from cloudvigil.core.arrays import Floats, Ints
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.point_forecaster import PointForecaster
-from cloudvigil.core.registry import register
-from cloudvigil.core.series import Series
-from cloudvigil.core.times import NANOSECONDS_PER_DAY
+from cloudvigil.core.estimators.point_forecaster import PointForecaster
+from cloudvigil.core.estimators.series import Series
+from cloudvigil.core.saving.registry import register
+from cloudvigil.core.tables.times import NANOSECONDS_PER_DAY
 from cloudvigil.preprocessing import Windows
 
 

@@ -10,8 +10,8 @@ from sklearn.neighbors import NearestNeighbors
 
 from cloudvigil.baselines.pooled import PooledDetector
 from cloudvigil.core.arrays import Floats
-from cloudvigil.core.registry import register
-from cloudvigil.core.storage import storable
+from cloudvigil.core.saving.registry import register
+from cloudvigil.core.saving.storage import storable
 
 
 @storable("reference-points")

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 from torch import Tensor
 
-from cloudvigil.core.registry import register
+from cloudvigil.core.saving.registry import register
 from cloudvigil.nn.classifier import NeuralClassifier, Width
 from cloudvigil.nn.encoders import (
     Autoencoder,

@@ -5,9 +5,9 @@ from abc import abstractmethod
 import numpy as np
 
 from cloudvigil.core.arrays import Floats
-from cloudvigil.core.detector import healthy_windows
-from cloudvigil.core.inputs import Batch
-from cloudvigil.core.labels import Labels
+from cloudvigil.core.estimators.detector import healthy_windows
+from cloudvigil.core.estimators.inputs import Batch
+from cloudvigil.core.tables.labels import Labels
 from cloudvigil.preprocessing import NoveltyDetector, Scaler
 
 

@@ -10,10 +10,10 @@ from sklearn.ensemble import RandomForestClassifier
 from cloudvigil.baselines.trees import Forest
 from cloudvigil.boosting import BoostedTrees, Boosting
 from cloudvigil.core.arrays import Floats, Ints
-from cloudvigil.core.classifier import Classifier
-from cloudvigil.core.inputs import Batch
-from cloudvigil.core.labels import Labels
-from cloudvigil.core.registry import register
+from cloudvigil.core.estimators.classifier import Classifier
+from cloudvigil.core.estimators.inputs import Batch
+from cloudvigil.core.saving.registry import register
+from cloudvigil.core.tables.labels import Labels
 from cloudvigil.preprocessing import CategoryEncoder, Scaler, smote, window_table
 
 _MOST_CATEGORIES = 1024

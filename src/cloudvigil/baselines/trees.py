@@ -9,7 +9,7 @@ from numba import njit
 
 from cloudvigil.core.arrays import Floats, Ints
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.storage import storable
+from cloudvigil.core.saving.storage import storable
 
 
 @storable("forest")

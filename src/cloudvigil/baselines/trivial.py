@@ -7,10 +7,10 @@ import pandas as pd
 
 from cloudvigil.baselines.pooled import PooledDetector
 from cloudvigil.core.arrays import Floats
-from cloudvigil.core.detector import Detector
-from cloudvigil.core.inputs import Batch
-from cloudvigil.core.labels import Labels
-from cloudvigil.core.registry import register
+from cloudvigil.core.estimators.detector import Detector
+from cloudvigil.core.estimators.inputs import Batch
+from cloudvigil.core.saving.registry import register
+from cloudvigil.core.tables.labels import Labels
 from cloudvigil.preprocessing import Scaling
 
 

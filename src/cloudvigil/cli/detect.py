@@ -34,7 +34,7 @@ def detect(
 ) -> None:
     """Find the incidents in telemetry, with no labels and no tuning."""
     from cloudvigil.cli import detection, steps
-    from cloudvigil.core.detector import Detector
+    from cloudvigil.core.estimators.detector import Detector
     from cloudvigil.parallel import spread
 
     steps.claim_out(out, detection.OUTPUTS, overwrite)

@@ -12,12 +12,12 @@ from cloudvigil.alerting.alerts import NO_DATA
 from cloudvigil.alerting.evidence import gather_evidence
 from cloudvigil.cli import steps
 from cloudvigil.core.arrays import Bools
-from cloudvigil.core.classifier import Classifier
-from cloudvigil.core.detector import Detector
 from cloudvigil.core.errors import DataWarning, InputError, counted, listed
-from cloudvigil.core.results import Scores
-from cloudvigil.core.telemetry import Telemetry
-from cloudvigil.core.times import NANOSECONDS_PER_DAY, Clock, parse_times
+from cloudvigil.core.estimators.classifier import Classifier
+from cloudvigil.core.estimators.detector import Detector
+from cloudvigil.core.tables.scores import Scores
+from cloudvigil.core.tables.telemetry import Telemetry
+from cloudvigil.core.tables.times import NANOSECONDS_PER_DAY, Clock, parse_times
 from cloudvigil.data.csv_files import write_csv
 from cloudvigil.data.overview import one_line, period
 from cloudvigil.data.reading import Reading

@@ -12,7 +12,7 @@ def export(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace that file.")] = False,
 ) -> None:
     """Write a neural detector as ONNX, with its scaling inside, to run without torch."""
-    from cloudvigil.core.model import load
+    from cloudvigil.core.estimators.model import load
     from cloudvigil.export import to_onnx
 
     model = load(folder, device="cpu")

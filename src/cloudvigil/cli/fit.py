@@ -37,8 +37,8 @@ def fit(
 ) -> None:
     """Fit a model on telemetry and save it, for `detect --model` or `forecast --model`."""
     from cloudvigil.cli import steps
-    from cloudvigil.core.estimator import Estimator
-    from cloudvigil.core.storage import MANIFEST
+    from cloudvigil.core.estimators.estimator import Estimator
+    from cloudvigil.core.saving.storage import MANIFEST
     from cloudvigil.parallel import spread
 
     steps.claim_out(out, [MANIFEST], overwrite)

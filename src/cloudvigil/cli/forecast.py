@@ -36,7 +36,7 @@ def forecast(
 ) -> None:
     """Forecast each VM's load, and say which VMs may reach a limit."""
     from cloudvigil.cli import forecasting, steps
-    from cloudvigil.core.forecaster import Forecaster
+    from cloudvigil.core.estimators.forecaster import Forecaster
     from cloudvigil.parallel import spread
 
     steps.claim_out(out, forecasting.OUTPUTS, overwrite)

@@ -13,8 +13,8 @@ from cloudvigil.baselines.naive import LastValue, SeasonalNaive
 from cloudvigil.cli import steps
 from cloudvigil.core.arrays import Bools
 from cloudvigil.core.errors import ConfigError, DataWarning, InputError, counted, listed, suggest
-from cloudvigil.core.forecaster import Forecaster
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.estimators.forecaster import Forecaster
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.data.csv_files import write_csv
 from cloudvigil.data.overview import period
 from cloudvigil.data.reading import Reading

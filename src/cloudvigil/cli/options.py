@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cloudvigil.core.devices import Device
+from cloudvigil.core.saving.devices import Device
 
 DataDir = Annotated[
     Path | None,

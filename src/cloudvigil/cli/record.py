@@ -28,7 +28,7 @@ def record(
     """Sample this machine's memory, CPU, disk and network, optionally under real faults."""
     from tempfile import TemporaryFile
 
-    from cloudvigil.core.files import write_atomically
+    from cloudvigil.core.saving.files import write_atomically
     from cloudvigil.recording import Recorder
 
     recorder = Recorder(

@@ -10,8 +10,8 @@ import pandas as pd
 
 from cloudvigil.cli.files import Files
 from cloudvigil.core.errors import ConfigError, InputError, listed
-from cloudvigil.core.inputs import Inputs
-from cloudvigil.core.times import Clock, parse_times
+from cloudvigil.core.estimators.inputs import Inputs
+from cloudvigil.core.tables.times import Clock, parse_times
 from cloudvigil.data.reading import Reading, ReadOptions, read_files
 from cloudvigil.live.durations import DURATION, SECOND, seconds, ticks
 

@@ -11,16 +11,15 @@ import typer
 
 from cloudvigil.cli.files import Files
 from cloudvigil.cli.sources import read_source
-from cloudvigil.core.columns import DEFAULT_ENTITY
-from cloudvigil.core.devices import Device
 from cloudvigil.core.errors import ConfigError, InputError, listed
-from cloudvigil.core.estimator import Estimator
-from cloudvigil.core.gaps import blank_rows
-from cloudvigil.core.inputs import Inputs
-from cloudvigil.core.model import load
-from cloudvigil.core.registry import model_class, model_names
-from cloudvigil.core.telemetry import Telemetry
-from cloudvigil.core.times import describe_step
+from cloudvigil.core.estimators.estimator import Estimator
+from cloudvigil.core.estimators.inputs import Inputs
+from cloudvigil.core.estimators.model import load
+from cloudvigil.core.saving.devices import Device
+from cloudvigil.core.saving.registry import model_class, model_names
+from cloudvigil.core.tables.columns import DEFAULT_ENTITY
+from cloudvigil.core.tables.steps import blank_rows, describe_step
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.core.yaml_file import read_yaml, with_overrides, within
 from cloudvigil.data.overview import one_line
 from cloudvigil.data.reading import Reading

@@ -8,7 +8,7 @@ import typer
 from cloudvigil import experiments
 from cloudvigil.cli import detection, forecasting, steps
 from cloudvigil.cli.files import Files
-from cloudvigil.core.registry import create
+from cloudvigil.core.saving.registry import create
 from cloudvigil.data.csv_files import write_csv
 from cloudvigil.data.simulator import simulate
 from cloudvigil.experiments.write_up import report_of

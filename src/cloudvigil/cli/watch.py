@@ -22,7 +22,7 @@ def watch(
     from contextlib import ExitStack, closing
 
     from cloudvigil.core.errors import listed
-    from cloudvigil.core.times import describe_step
+    from cloudvigil.core.tables.steps import describe_step
     from cloudvigil.live.config import WatchConfig
     from cloudvigil.live.watcher import Watcher
 

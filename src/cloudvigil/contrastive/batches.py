@@ -9,7 +9,7 @@ import pandas as pd
 
 from cloudvigil.contrastive import synthetic
 from cloudvigil.core.arrays import Bools, Floats, Ints
-from cloudvigil.core.labels import UNLABELLED
+from cloudvigil.core.tables.labels import UNLABELLED
 from cloudvigil.preprocessing import Windows
 
 HEALTHY, FAULTY = 0, 1

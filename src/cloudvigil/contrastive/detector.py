@@ -15,9 +15,9 @@ from cloudvigil.contrastive.batches import (
 from cloudvigil.contrastive.encoder import EncoderName
 from cloudvigil.contrastive.joint import JointDetector
 from cloudvigil.core.arrays import Ints
-from cloudvigil.core.inputs import Batch
-from cloudvigil.core.labels import UNLABELLED, Labels
-from cloudvigil.core.registry import register
+from cloudvigil.core.estimators.inputs import Batch
+from cloudvigil.core.saving.registry import register
+from cloudvigil.core.tables.labels import UNLABELLED, Labels
 from cloudvigil.nn.optimiser import Adam, Optimiser
 from cloudvigil.preprocessing import Windows
 

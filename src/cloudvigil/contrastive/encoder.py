@@ -5,7 +5,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from cloudvigil.core.storage import storable
+from cloudvigil.core.saving.storage import storable
 from cloudvigil.nn.encoders import ConvolutionalEncoder, DenseEncoder, Encoder, RecurrentEncoder
 from cloudvigil.nn.transformer import TransformerEncoder
 

@@ -15,12 +15,12 @@ from cloudvigil.contrastive.loss import Pairs, joint_loss
 from cloudvigil.contrastive.scaling import WILDEST, learn_scales, scaled_windows, starting_memory
 from cloudvigil.contrastive.validation import Validation
 from cloudvigil.core.arrays import Array, Bools, Floats, Ints
-from cloudvigil.core.columns import Data
-from cloudvigil.core.detector import DEFAULT_QUANTILE, Detector, after_past
 from cloudvigil.core.errors import InputError, suggest
-from cloudvigil.core.inputs import Batch
-from cloudvigil.core.labels import Labels
-from cloudvigil.core.registry import register
+from cloudvigil.core.estimators.detector import DEFAULT_QUANTILE, Detector, after_past
+from cloudvigil.core.estimators.inputs import Batch
+from cloudvigil.core.saving.registry import register
+from cloudvigil.core.tables.labels import Labels
+from cloudvigil.core.tables.telemetry import Data
 from cloudvigil.nn import History, Training, infer, seeded
 from cloudvigil.nn.device import bfloat16
 from cloudvigil.nn.head import ClassifierNetwork, Head

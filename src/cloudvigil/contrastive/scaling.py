@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from cloudvigil.core.arrays import Array, Bools, Floats, Ints
-from cloudvigil.core.inputs import Batch
-from cloudvigil.core.series import LARGEST_READING
+from cloudvigil.core.estimators.inputs import Batch
+from cloudvigil.core.estimators.series import LARGEST_READING
 from cloudvigil.preprocessing import Scaler, Windows
 
 WILDEST = 1e4

@@ -1,1 +1,1 @@
-"""Telemetry, result types, the estimator contract, the registry and saving."""
+"""What every other package stands on: tables, estimators and saving."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Literal, Protocol, TypeAlias
 
 from cloudvigil.core.arrays import Floats, Ints
-from cloudvigil.core.classifier import Classifier
+from cloudvigil.core.estimators.classifier import Classifier
 
 Layers: TypeAlias = int | Literal["all"]
 """How many of the last dense layers are fine-tuned, or the whole network."""

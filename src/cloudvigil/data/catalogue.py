@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from cloudvigil.core.errors import ConfigError, InputError, MissingDataError, suggest
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.data.loaders import intrusion, nab, nezha, servers, traces, yahoo
 
 DATA_DIR_VARIABLE = "CLOUDVIGIL_DATA"

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from cloudvigil.core.files import write_atomically
+from cloudvigil.core.saving.files import write_atomically
 
 _FORMULA_START = r"^([=+\-@\t\r])"
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from cloudvigil.core.arrays import Floats
 from cloudvigil.core.errors import ConfigError, InputError, listed, suggest
-from cloudvigil.core.labels import NORMAL
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.tables.labels import NORMAL
+from cloudvigil.core.tables.telemetry import Telemetry
 
 METRICS = ("cpu", "memory", "disk", "network", "syscalls")
 _PERCENTAGES = ("cpu", "memory")

@@ -10,7 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 from cloudvigil.core.errors import CloudvigilError, MissingDataError
-from cloudvigil.core.files import write_atomically
+from cloudvigil.core.saving.files import write_atomically
 from cloudvigil.data.catalogue import Dataset
 from cloudvigil.data.loaders.servers import unpickle_array
 

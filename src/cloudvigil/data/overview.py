@@ -3,8 +3,8 @@
 import pandas as pd
 
 from cloudvigil.core.errors import counted, listed
-from cloudvigil.core.telemetry import Telemetry
-from cloudvigil.core.times import describe_step
+from cloudvigil.core.tables.steps import describe_step
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.data.reading import Reading
 from cloudvigil.preprocessing import find_gaps, sampling_step
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from cloudvigil.core.errors import ConfigError, suggest
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.tables.telemetry import Telemetry
 
 RECORDINGS = {
     name: Path(__file__).with_name("recordings") / f"{name}.parquet" for name in ("web", "batch")

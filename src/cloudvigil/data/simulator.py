@@ -9,7 +9,7 @@ from pydantic import Field
 
 from cloudvigil.core.arrays import Floats
 from cloudvigil.core.settings import Settings
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.data.faults import HOGS, METRICS, inject_faults
 
 START = np.datetime64("2025-01-06", "ns")  # a Monday

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from cloudvigil.core.arrays import Ints
-from cloudvigil.core.columns import plain_name
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.labels import NORMAL, UNLABELLED, Labels
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.tables.columns import plain_name
+from cloudvigil.core.tables.labels import NORMAL, UNLABELLED, Labels
+from cloudvigil.core.tables.telemetry import Telemetry
 
 MOST_CLASSES = 30
 _LABEL_NAME = re.compile("labels?|type|attack|class|target|fault|(is)?anomaly")

@@ -9,19 +9,18 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from cloudvigil.core.arrays import Array, Floats, Ints
-from cloudvigil.core.classifier import Classifier
-from cloudvigil.core.columns import Data
-from cloudvigil.core.devices import Device
 from cloudvigil.core.errors import InputError
+from cloudvigil.core.estimators.classifier import Classifier
+from cloudvigil.core.estimators.inputs import Batch
+from cloudvigil.core.estimators.stream import StreamState
 from cloudvigil.core.fine_tuning import FineTunable
-from cloudvigil.core.inputs import Batch
-from cloudvigil.core.labels import UNLABELLED, Labels
-from cloudvigil.core.registry import create, register
-from cloudvigil.core.results import Probabilities
-from cloudvigil.core.storage import storable
-from cloudvigil.core.stream import StreamState
-from cloudvigil.core.telemetry import RowKeys
-from cloudvigil.core.times import parse_times
+from cloudvigil.core.saving.devices import Device
+from cloudvigil.core.saving.registry import create, register
+from cloudvigil.core.saving.storage import storable
+from cloudvigil.core.tables.labels import UNLABELLED, Labels
+from cloudvigil.core.tables.scores import Probabilities
+from cloudvigil.core.tables.telemetry import Data, RowKeys
+from cloudvigil.core.tables.times import parse_times
 from cloudvigil.dqn.agent import DQNAgent
 from cloudvigil.dqn.rehearsal import REHEARSED_AGENT, rehearse
 from cloudvigil.dqn.streams import BATCH_WINDOWS, Examples

@@ -10,8 +10,8 @@ from pydantic import Field
 
 from cloudvigil.core.arrays import Floats
 from cloudvigil.core.errors import InputError, NotFittedError
-from cloudvigil.core.model import Model
-from cloudvigil.core.registry import register
+from cloudvigil.core.estimators.model import Model
+from cloudvigil.core.saving.registry import register
 from cloudvigil.nn import Device, Training, choose_device, seeded
 from cloudvigil.nn.classifier import Width
 from cloudvigil.nn.head import Head

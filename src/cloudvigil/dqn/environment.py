@@ -10,7 +10,7 @@ import numpy as np
 from cloudvigil.core.arrays import Floats
 from cloudvigil.core.errors import InputError
 from cloudvigil.core.fine_tuning import Tuner
-from cloudvigil.core.labels import UNLABELLED
+from cloudvigil.core.tables.labels import UNLABELLED
 from cloudvigil.dqn.reward import Reading
 from cloudvigil.dqn.streams import Examples, Streams
 from cloudvigil.dqn.transfer import STATE_SIZES, Action, Control, TransferModule

@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 
 from cloudvigil.core.arrays import Floats, Ints
-from cloudvigil.core.storage import storable
+from cloudvigil.core.saving.storage import storable
 
 LossReward = Literal["bounded", "printed"]
 

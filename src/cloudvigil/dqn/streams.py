@@ -9,9 +9,9 @@ from pydantic import Field
 
 from cloudvigil.core.arrays import Array, Floats, Ints
 from cloudvigil.core.fine_tuning import Tuner
-from cloudvigil.core.labels import UNLABELLED
+from cloudvigil.core.saving.storage import storable
 from cloudvigil.core.settings import Settings
-from cloudvigil.core.storage import storable
+from cloudvigil.core.tables.labels import UNLABELLED
 from cloudvigil.dqn.reward import compression
 
 BATCH_WINDOWS = 32

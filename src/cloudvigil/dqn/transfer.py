@@ -11,8 +11,8 @@ from pydantic import Field
 
 from cloudvigil.core.arrays import Floats, Ints
 from cloudvigil.core.fine_tuning import Tuner
+from cloudvigil.core.saving.storage import storable
 from cloudvigil.core.settings import Settings
-from cloudvigil.core.storage import storable
 from cloudvigil.dqn.reward import LossReward, Reading
 from cloudvigil.dqn.streams import BATCH_WINDOWS, Examples
 

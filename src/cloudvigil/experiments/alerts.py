@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from cloudvigil.alerting import Alerts, detect
-from cloudvigil.core.detector import Detector
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.labels import Labels
-from cloudvigil.core.telemetry import Telemetry
-from cloudvigil.core.times import NANOSECONDS_PER_DAY
+from cloudvigil.core.estimators.detector import Detector
+from cloudvigil.core.tables.labels import Labels
+from cloudvigil.core.tables.telemetry import Telemetry
+from cloudvigil.core.tables.times import NANOSECONDS_PER_DAY
 from cloudvigil.experiments.detection import SplitSeries
 from cloudvigil.experiments.protocol import Outcome
 from cloudvigil.metrics import EventCounts, event_counts, runs, vus_pr

@@ -7,11 +7,11 @@ import pandas as pd
 from pydantic import Field
 
 from cloudvigil.core.arrays import Array
-from cloudvigil.core.detector import Detector
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.labels import Labels
-from cloudvigil.core.telemetry import Telemetry
-from cloudvigil.core.times import NANOSECONDS_PER_DAY
+from cloudvigil.core.estimators.detector import Detector
+from cloudvigil.core.tables.labels import Labels
+from cloudvigil.core.tables.telemetry import Telemetry
+from cloudvigil.core.tables.times import NANOSECONDS_PER_DAY
 from cloudvigil.experiments.protocol import Outcome, Protocol
 from cloudvigil.metrics import EventCounts, event_counts, pr_auc, roc_auc, vus_pr
 from cloudvigil.preprocessing import sampling_step, split_by_time

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pandas as pd
 
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.files import write_atomically
+from cloudvigil.core.saving.files import write_atomically
 from cloudvigil.experiments.results import Results
 
 _KEYS = ["experiment", "dataset", "model", "setting", "metric"]

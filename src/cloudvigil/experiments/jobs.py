@@ -11,12 +11,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from cloudvigil.core.devices import Device
 from cloudvigil.core.errors import ConfigError, suggest
-from cloudvigil.core.model import Model
-from cloudvigil.core.registry import model_class, model_names
-from cloudvigil.core.telemetry import Telemetry
-from cloudvigil.core.versions import source_digest
+from cloudvigil.core.estimators.model import Model
+from cloudvigil.core.saving.devices import Device
+from cloudvigil.core.saving.registry import model_class, model_names
+from cloudvigil.core.saving.versions import source_digest
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.core.yaml_file import within
 from cloudvigil.experiments.config import MOST_JOBS, Config, Experiment
 from cloudvigil.experiments.papers import paper_named

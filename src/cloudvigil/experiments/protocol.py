@@ -6,12 +6,12 @@ from pkgutil import resolve_name
 from typing import Any, ClassVar
 
 from cloudvigil.core.arrays import Array
-from cloudvigil.core.detector import Detector
 from cloudvigil.core.errors import ConfigError, suggest
-from cloudvigil.core.model import Model
+from cloudvigil.core.estimators.detector import Detector
+from cloudvigil.core.estimators.model import Model
+from cloudvigil.core.saving.storage import storable
 from cloudvigil.core.settings import Settings
-from cloudvigil.core.storage import storable
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.tables.telemetry import Telemetry
 
 _PROTOCOLS = {
     "alerts": "alerts:Alerting",

@@ -11,10 +11,10 @@ from pydantic import Field
 from cloudvigil import metrics
 from cloudvigil.core.arrays import Array
 from cloudvigil.core.errors import ConfigError, InputError
-from cloudvigil.core.forecaster import MOST_STEPS, Forecaster
-from cloudvigil.core.forecasts import Backtest
-from cloudvigil.core.model import Model
-from cloudvigil.core.telemetry import Telemetry, concat
+from cloudvigil.core.estimators.forecaster import MOST_STEPS, Forecaster
+from cloudvigil.core.estimators.forecasts import Backtest
+from cloudvigil.core.estimators.model import Model
+from cloudvigil.core.tables.telemetry import Telemetry, concat
 from cloudvigil.experiments.protocol import Outcome, Protocol
 from cloudvigil.preprocessing import Scaler, split_by_time, to_grid
 

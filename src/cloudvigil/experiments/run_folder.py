@@ -8,8 +8,8 @@ from typing import Any, Literal
 import yaml
 
 from cloudvigil.core.errors import InputError, listed
-from cloudvigil.core.files import write_atomically
-from cloudvigil.core.storage import read_folder, write_folder
+from cloudvigil.core.saving.files import write_atomically
+from cloudvigil.core.saving.storage import read_folder, write_folder
 from cloudvigil.experiments.protocol import Outcome
 
 RUN_FORMAT_VERSION = 1

@@ -10,10 +10,10 @@ from time import perf_counter
 
 from tqdm.auto import tqdm
 
-from cloudvigil.core.devices import Device
 from cloudvigil.core.errors import InputError, MissingDataError
-from cloudvigil.core.files import write_atomically
-from cloudvigil.core.versions import versions
+from cloudvigil.core.saving.devices import Device
+from cloudvigil.core.saving.files import write_atomically
+from cloudvigil.core.saving.versions import versions
 from cloudvigil.data.catalogue import data_directory
 from cloudvigil.experiments.config import Config, load_config
 from cloudvigil.experiments.jobs import Job, plan, resolve

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cloudvigil.core.storage import storable
+from cloudvigil.core.saving.storage import storable
 from cloudvigil.forecasting.spocu import spocu, spocu_gate
 from cloudvigil.nn.network import Network
 

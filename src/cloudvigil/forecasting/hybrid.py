@@ -7,8 +7,8 @@ from pydantic import Field
 from torch import Tensor
 
 from cloudvigil.core.arrays import Floats, Ints
-from cloudvigil.core.registry import register
-from cloudvigil.core.series import Series
+from cloudvigil.core.estimators.series import Series
+from cloudvigil.core.saving.registry import register
 from cloudvigil.forecasting.cnn_lstm import Activation, CnnLstm, Gates
 from cloudvigil.forecasting.linear import Host, LinearForecaster
 from cloudvigil.nn.device import seeded

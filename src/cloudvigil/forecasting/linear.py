@@ -9,10 +9,10 @@ from pydantic import Field
 
 from cloudvigil.core.arrays import Floats, Ints
 from cloudvigil.core.errors import DataWarning, listed
+from cloudvigil.core.estimators.point_forecaster import PointForecaster
+from cloudvigil.core.estimators.series import Series
 from cloudvigil.core.per_vm import per_vm
-from cloudvigil.core.point_forecaster import PointForecaster
-from cloudvigil.core.series import Series
-from cloudvigil.core.storage import storable
+from cloudvigil.core.saving.storage import storable
 from cloudvigil.forecasting.var import Var
 from cloudvigil.preprocessing import Scaler
 

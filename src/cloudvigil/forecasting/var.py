@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from cloudvigil.core.arrays import Floats, Ints
-from cloudvigil.core.storage import storable
+from cloudvigil.core.saving.storage import storable
 
 _NEGLIGIBLE = 1e-10
 _ROWS_PER_PARAMETER = 3

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cloudvigil.core.arrays import Floats, Ints
-from cloudvigil.core.columns import DEFAULT_ENTITY
+from cloudvigil.core.arrays import Floats, Ints, offsets_of
 from cloudvigil.core.errors import listed
-from cloudvigil.core.telemetry import Telemetry, offsets_of
+from cloudvigil.core.tables.columns import DEFAULT_ENTITY
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.data.reading.options import Notes, refuse_oversized
 from cloudvigil.data.reading.series import Labels, name_series
 

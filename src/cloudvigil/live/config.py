@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field
 
 from cloudvigil.alerting import AlertRule
-from cloudvigil.core.devices import Device
+from cloudvigil.core.saving.devices import Device
 from cloudvigil.core.settings import Settings
 from cloudvigil.core.yaml_file import read_yaml, within
 from cloudvigil.live.durations import Duration

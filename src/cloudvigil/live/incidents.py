@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from cloudvigil.alerting.alerts import ANOMALY, NO_DATA
-from cloudvigil.core.storage import storable
+from cloudvigil.core.saving.storage import storable
 from cloudvigil.live.durations import iso
 
 NO_ANSWER = "no_answer"

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, TypeAlias
 import pandas as pd
 
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.labels import Labels
-from cloudvigil.core.storage import storable
-from cloudvigil.core.times import parse_times
+from cloudvigil.core.saving.storage import storable
+from cloudvigil.core.tables.labels import Labels
+from cloudvigil.core.tables.times import parse_times
 
 if TYPE_CHECKING:
     from cloudvigil.dqn import AdaptiveClassifier

@@ -8,9 +8,9 @@ import numpy as np
 from cloudvigil.alerting.alerts import NO_DATA
 from cloudvigil.alerting.silences import Silences
 from cloudvigil.core.arrays import Array
-from cloudvigil.core.gaps import CARRY_LIMIT
-from cloudvigil.core.storage import storable
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.saving.storage import storable
+from cloudvigil.core.tables.steps import CARRY_LIMIT
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.live.incidents import Incident
 
 # VMs are scraped in turn, so they fall silent and return a few steps apart.

@@ -10,12 +10,12 @@ import numpy as np
 
 from cloudvigil.alerting import AlertStream
 from cloudvigil.alerting.alerts import ANOMALY
-from cloudvigil.core.detector import Detector
 from cloudvigil.core.errors import ConfigError, listed
-from cloudvigil.core.model import load
-from cloudvigil.core.results import Scores
-from cloudvigil.core.storage import MANIFEST
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.estimators.detector import Detector
+from cloudvigil.core.estimators.model import load
+from cloudvigil.core.saving.storage import MANIFEST
+from cloudvigil.core.tables.scores import Scores
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.live.config import WatchConfig
 from cloudvigil.live.durations import SECOND, ticks
 from cloudvigil.live.incidents import Incident, incidents_in

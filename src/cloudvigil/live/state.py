@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.storage import MANIFEST, read_folder, write_folder
+from cloudvigil.core.saving.storage import MANIFEST, read_folder, write_folder
 from cloudvigil.live.incidents import Ledger
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, suppress
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
-from cloudvigil.core.gaps import CARRY_LIMIT
+from cloudvigil.core.tables.steps import CARRY_LIMIT
 from cloudvigil.live.alertmanager import Alertmanagers
 from cloudvigil.live.config import WatchConfig
 from cloudvigil.live.durations import SECOND, iso, ticks

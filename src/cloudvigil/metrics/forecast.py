@@ -7,7 +7,7 @@ import pandas as pd
 
 from cloudvigil.core.arrays import Floats
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.forecasts import STATISTICS, Backtest
+from cloudvigil.core.estimators.forecasts import STATISTICS, Backtest
 from cloudvigil.metrics.inputs import ratio
 
 RATIO_LIMITS = (0.01, 100.0)

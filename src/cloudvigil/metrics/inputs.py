@@ -7,7 +7,7 @@ import numpy as np
 
 from cloudvigil.core.arrays import Array, Bools, Floats
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.labels import Labels
+from cloudvigil.core.tables.labels import Labels
 
 
 def with_truth(truth: Any, output: Any) -> tuple[Bools, Array]:

@@ -13,11 +13,11 @@ from pydantic import Field
 from torch import Tensor
 
 from cloudvigil.core.arrays import Floats, Ints
-from cloudvigil.core.columns import Data
 from cloudvigil.core.errors import InputError, listed
+from cloudvigil.core.estimators.inputs import Batch
 from cloudvigil.core.fine_tuning import FineTunable, Layers
-from cloudvigil.core.inputs import Batch
-from cloudvigil.core.labels import Labels
+from cloudvigil.core.tables.labels import Labels
+from cloudvigil.core.tables.telemetry import Data
 from cloudvigil.nn.device import bfloat16, choose_device, seeded
 from cloudvigil.nn.encoders import Encoder
 from cloudvigil.nn.head import ClassifierNetwork, Head, focal_loss

@@ -6,8 +6,8 @@ from functools import cache
 
 import torch
 
-from cloudvigil.core.devices import Device as Device
 from cloudvigil.core.errors import ConfigError
+from cloudvigil.core.saving.devices import Device as Device
 
 cuda_available = torch.cuda.is_available
 

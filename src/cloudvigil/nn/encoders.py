@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from cloudvigil.core.storage import storable
+from cloudvigil.core.saving.storage import storable
 from cloudvigil.nn.network import Network
 
 

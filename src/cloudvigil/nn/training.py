@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from cloudvigil.core.arrays import Ints
 from cloudvigil.core.errors import CloudvigilError
+from cloudvigil.core.saving.storage import storable
 from cloudvigil.core.settings import Settings
-from cloudvigil.core.storage import storable
 from cloudvigil.nn.device import Device, choose_device
 from cloudvigil.nn.optimiser import Adam, Optimiser
 

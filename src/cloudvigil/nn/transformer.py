@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from cloudvigil.core.errors import ConfigError
-from cloudvigil.core.storage import storable
+from cloudvigil.core.saving.storage import storable
 from cloudvigil.nn.encoders import Encoder
 
 

@@ -9,7 +9,7 @@ from torch import nn
 
 from cloudvigil.core.arrays import Floats, Ints
 from cloudvigil.core.fine_tuning import Layers
-from cloudvigil.core.storage import storable
+from cloudvigil.core.saving.storage import storable
 from cloudvigil.nn.device import Device, bfloat16
 from cloudvigil.nn.head import ClassifierNetwork
 from cloudvigil.nn.network import infer

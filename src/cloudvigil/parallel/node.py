@@ -16,7 +16,7 @@ import cloudpickle
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from cloudvigil.core.errors import CloudvigilError
-from cloudvigil.core.versions import source_digest, versions
+from cloudvigil.core.saving.versions import source_digest, versions
 from cloudvigil.parallel.processes import IDLE_SECONDS, ONE_THREAD
 from cloudvigil.parallel.tasks import Attempt, Task
 

@@ -1,6 +1,6 @@
 """Preprocessing shared by all methods. Whatever is fitted is fitted on training rows only."""
 
-from cloudvigil.core.gaps import carry_forward, run_depth, sampling_step
+from cloudvigil.core.tables.steps import carry_forward, run_depth, sampling_step
 from cloudvigil.preprocessing.balancing import class_weights, oversample, smote, undersample
 from cloudvigil.preprocessing.categories import CategoryEncoder
 from cloudvigil.preprocessing.grid import find_gaps, steps_by_vm, to_grid

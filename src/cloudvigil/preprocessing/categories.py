@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cloudvigil.core.arrays import Array, Floats, Ints
-from cloudvigil.core.storage import storable
+from cloudvigil.core.saving.storage import storable
 
 
 @storable("category-encoder")

@@ -5,11 +5,10 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 
-from cloudvigil.core.arrays import Array, Ints
+from cloudvigil.core.arrays import Array, Ints, offsets_of
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.gaps import blank_rows, run_depth, sampling_step
-from cloudvigil.core.telemetry import RowKeys, Telemetry, offsets_of
-from cloudvigil.core.times import describe_step
+from cloudvigil.core.tables.steps import blank_rows, describe_step, run_depth, sampling_step
+from cloudvigil.core.tables.telemetry import RowKeys, Telemetry
 
 MOST_GRID_CELLS = 1_000_000_000
 MOST_GRID_GROWTH = 1_000

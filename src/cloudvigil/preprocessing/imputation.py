@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from cloudvigil.core.arrays import Floats
-from cloudvigil.core.gaps import CARRY_LIMIT, carry_forward, run_depth
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.tables.steps import CARRY_LIMIT, carry_forward, run_depth
+from cloudvigil.core.tables.telemetry import Telemetry
 
 
 def impute(

@@ -3,8 +3,8 @@
 from pydantic import Field
 
 from cloudvigil.core.arrays import Bools, Floats, Ints
-from cloudvigil.core.detector import DEFAULT_QUANTILE, Detector
-from cloudvigil.core.inputs import Batch
+from cloudvigil.core.estimators.detector import DEFAULT_QUANTILE, Detector
+from cloudvigil.core.estimators.inputs import Batch
 from cloudvigil.preprocessing.scaling import Scaling
 from cloudvigil.preprocessing.smoothing import Smoother, smooth
 from cloudvigil.preprocessing.splits import hold_out_blocks

@@ -3,8 +3,8 @@
 import numpy as np
 
 from cloudvigil.core.arrays import Bools, Floats
-from cloudvigil.core.gaps import intervals, run_depth
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.tables.steps import intervals, run_depth
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.preprocessing.smoothing import smooth
 
 

@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 
 from cloudvigil.core.arrays import Floats
-from cloudvigil.core.storage import storable
+from cloudvigil.core.saving.storage import storable
 
 Scaling = Literal["min-max", "z-score", "robust"]
 

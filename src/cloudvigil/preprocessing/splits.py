@@ -12,7 +12,7 @@ import pandas as pd
 
 from cloudvigil.core.arrays import Array, Bools, Floats, Ints
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.tables.telemetry import Telemetry
 
 
 def split_by_time(data: Telemetry, at: float | str | datetime) -> tuple[Telemetry, Telemetry]:

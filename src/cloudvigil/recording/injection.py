@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from cloudvigil.core.errors import CloudvigilError, InputError
-from cloudvigil.core.labels import NORMAL
+from cloudvigil.core.tables.labels import NORMAL
 from cloudvigil.recording import loads
 
 SCENARIOS = {

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from cloudvigil.core.files import write_atomically
 from cloudvigil.core.plots import as_png
+from cloudvigil.core.saving.files import write_atomically
 from cloudvigil.report.blocks import Chart, Report, Table, Verdict
 from cloudvigil.report.tables import as_latex, as_markdown, claims_table
 

@@ -10,7 +10,7 @@ from cloudvigil.alerting.alerts import ANOMALY
 from cloudvigil.alerting.evidence import Evidence
 from cloudvigil.core.errors import counted
 from cloudvigil.core.plots import literal, new_figure
-from cloudvigil.core.results import Scores
+from cloudvigil.core.tables.scores import Scores
 from cloudvigil.report.blocks import Block, Chart, Report, Section, Table
 from cloudvigil.report.cells import moment, number
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from cloudvigil.core.errors import counted, listed
-from cloudvigil.core.forecasts import Forecast
+from cloudvigil.core.estimators.forecasts import Forecast
 from cloudvigil.metrics import fleet_scores
 from cloudvigil.report.blocks import Block, Chart, Report, Section, Table
 from cloudvigil.report.cells import moment, number

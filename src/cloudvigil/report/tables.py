@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from cloudvigil.core.files import write_atomically
+from cloudvigil.core.saving.files import write_atomically
 from cloudvigil.report.blocks import Claim, Report, Table
 
 _LATEX = str.maketrans(

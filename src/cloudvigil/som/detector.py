@@ -8,12 +8,12 @@ import numpy as np
 from pydantic import Field
 
 from cloudvigil.core.arrays import Array, Floats, Ints
-from cloudvigil.core.columns import Data
-from cloudvigil.core.detector import healthy_windows
-from cloudvigil.core.inputs import Batch
-from cloudvigil.core.labels import Labels
-from cloudvigil.core.registry import register
-from cloudvigil.core.storage import storable
+from cloudvigil.core.estimators.detector import healthy_windows
+from cloudvigil.core.estimators.inputs import Batch
+from cloudvigil.core.saving.registry import register
+from cloudvigil.core.saving.storage import storable
+from cloudvigil.core.tables.labels import Labels
+from cloudvigil.core.tables.telemetry import Data
 from cloudvigil.preprocessing import NoveltyDetector, Scaler
 from cloudvigil.som.domains import Domains, moments, profile
 from cloudvigil.som.map import SelfOrganisingMap

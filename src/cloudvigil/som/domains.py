@@ -7,7 +7,7 @@ import numpy as np
 
 from cloudvigil.core.arrays import Floats, Ints
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.storage import storable
+from cloudvigil.core.saving.storage import storable
 from cloudvigil.preprocessing import Scaler
 
 MOST_AUTOMATIC_DOMAINS = 8

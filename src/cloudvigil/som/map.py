@@ -8,7 +8,7 @@ import numpy as np
 
 from cloudvigil.core.arrays import Bools, Floats, Ints
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.storage import storable
+from cloudvigil.core.saving.storage import storable
 from cloudvigil.preprocessing import Scaler
 from cloudvigil.som import kernels
 from cloudvigil.som.schedule import REACH, Schedule

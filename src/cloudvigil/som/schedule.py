@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cloudvigil.core.arrays import Floats, Ints
-from cloudvigil.core.storage import storable
+from cloudvigil.core.saving.storage import storable
 
 MU = 0.05
 """A neuron whose Gaussian factor is below this is left alone."""

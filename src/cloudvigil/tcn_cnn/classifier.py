@@ -5,9 +5,9 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from cloudvigil.core.inputs import Batch
-from cloudvigil.core.labels import Labels
-from cloudvigil.core.registry import register
+from cloudvigil.core.estimators.inputs import Batch
+from cloudvigil.core.saving.registry import register
+from cloudvigil.core.tables.labels import Labels
 from cloudvigil.nn.classifier import NeuralClassifier, Width
 from cloudvigil.tcn_cnn.network import ZoomCnn
 

@@ -9,9 +9,9 @@ from torch import Tensor
 from cloudvigil.boosting import BoostedTrees
 from cloudvigil.core.arrays import Floats, Ints
 from cloudvigil.core.errors import InputError, NotFittedError
-from cloudvigil.core.labels import Labels
-from cloudvigil.core.model import Model
-from cloudvigil.core.registry import register
+from cloudvigil.core.estimators.model import Model
+from cloudvigil.core.saving.registry import register
+from cloudvigil.core.tables.labels import Labels
 from cloudvigil.nn import infer, seeded
 from cloudvigil.nn.sampling import drawn_batches, sampled_loss, validation_split
 from cloudvigil.preprocessing import smote

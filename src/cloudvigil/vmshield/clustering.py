@@ -9,8 +9,8 @@ from pydantic import Field
 
 from cloudvigil.core.arrays import Bools, Floats, Ints
 from cloudvigil.core.errors import InputError, NotFittedError
-from cloudvigil.core.model import Model
-from cloudvigil.core.registry import register
+from cloudvigil.core.estimators.model import Model
+from cloudvigil.core.saving.registry import register
 from cloudvigil.vmshield import density
 from cloudvigil.vmshield.density import OUTLIER
 from cloudvigil.vmshield.inputs import finite_array

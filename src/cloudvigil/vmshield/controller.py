@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from cloudvigil.core.arrays import Bools, Floats, Ints
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.registry import register
-from cloudvigil.core.results import RowValues
+from cloudvigil.core.saving.registry import register
+from cloudvigil.core.tables.scores import RowValues
 from cloudvigil.vmshield.decisions import Action, Decisions, Reason
 from cloudvigil.vmshield.policy import Policy
 from cloudvigil.vmshield.standing import Standing

@@ -10,12 +10,11 @@ from pydantic import Field
 from torch import Tensor
 
 from cloudvigil.core.arrays import Floats, Ints
-from cloudvigil.core.columns import Data
-from cloudvigil.core.detector import Detector, after_past, healthy_windows
-from cloudvigil.core.inputs import Batch
-from cloudvigil.core.labels import Labels
-from cloudvigil.core.registry import register
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.estimators.detector import Detector, after_past, healthy_windows
+from cloudvigil.core.estimators.inputs import Batch
+from cloudvigil.core.saving.registry import register
+from cloudvigil.core.tables.labels import Labels
+from cloudvigil.core.tables.telemetry import Data, Telemetry
 from cloudvigil.nn import Training, infer, seeded
 from cloudvigil.nn.classifier import Width
 from cloudvigil.nn.sampling import drawn_batches, sampled_loss

@@ -5,7 +5,7 @@ from typing import Self
 
 from cloudvigil.boosting import BoostedTrees, Boosting
 from cloudvigil.core.arrays import Floats, Ints
-from cloudvigil.core.storage import storable
+from cloudvigil.core.saving.storage import storable
 
 _BOOSTING = Boosting(trees=40, leaves=15, shrinkage=0.2)
 _MOST_ROWS = 20_000

@@ -7,13 +7,13 @@ import pandas as pd
 from pydantic import Field
 
 from cloudvigil.core.arrays import Bools, Floats, Ints
-from cloudvigil.core.classifier import Classifier
-from cloudvigil.core.columns import Data
-from cloudvigil.core.detector import after_past
-from cloudvigil.core.inputs import Batch
-from cloudvigil.core.labels import NORMAL, Labels
-from cloudvigil.core.registry import register
+from cloudvigil.core.estimators.classifier import Classifier
+from cloudvigil.core.estimators.detector import after_past
+from cloudvigil.core.estimators.inputs import Batch
+from cloudvigil.core.saving.registry import register
 from cloudvigil.core.settings import Settings
+from cloudvigil.core.tables.labels import NORMAL, Labels
+from cloudvigil.core.tables.telemetry import Data
 from cloudvigil.nn import Device
 from cloudvigil.vmshield.classifier import BoostedTransformer
 from cloudvigil.vmshield.classifying import Classifying

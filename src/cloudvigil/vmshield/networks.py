@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from cloudvigil.core.arrays import Array
-from cloudvigil.core.storage import storable
+from cloudvigil.core.saving.storage import storable
 from cloudvigil.nn import Network
 from cloudvigil.nn.transformer import TransformerEncoder
 from cloudvigil.preprocessing import Smoother, smooth

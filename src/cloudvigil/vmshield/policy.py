@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from scipy.special import entr
 
 from cloudvigil.core.arrays import Bools, Floats, Ints
-from cloudvigil.core.model import Model
+from cloudvigil.core.estimators.model import Model
 from cloudvigil.vmshield.decisions import Action, Reason
 from cloudvigil.vmshield.standing import ACTIONS, Standing
 

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from cloudvigil.core.arrays import Floats, Ints
-from cloudvigil.core.storage import storable
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.saving.storage import storable
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.preprocessing import Scaler
 
 FLEET = -1

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from cloudvigil.core.arrays import Floats, Ints
-from cloudvigil.core.storage import storable
+from cloudvigil.core.saving.storage import storable
 from cloudvigil.preprocessing import window_moments, window_table
 from cloudvigil.vmshield.clustering import DensityClustering
 from cloudvigil.vmshield.encoder import FeatureEncoder, Rows, trailing

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from cloudvigil.core.arrays import Bools, Floats, Ints
-from cloudvigil.core.storage import storable
+from cloudvigil.core.saving.storage import storable
 
 ACTIONS = 4
 LONG_AGO = 2**40

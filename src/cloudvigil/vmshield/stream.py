@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cloudvigil.core.arrays import Floats
-from cloudvigil.core.classifier import ClassifierStream
-from cloudvigil.core.columns import Data
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.results import Scores
-from cloudvigil.core.storage import storable
-from cloudvigil.core.stream import StreamState
+from cloudvigil.core.estimators.classifier import ClassifierStream
+from cloudvigil.core.estimators.stream import StreamState
+from cloudvigil.core.saving.storage import storable
+from cloudvigil.core.tables.scores import Scores
+from cloudvigil.core.tables.telemetry import Data
 from cloudvigil.vmshield.controller import MitigationController
 from cloudvigil.vmshield.decisions import Decisions
 from cloudvigil.vmshield.threat import threat_of

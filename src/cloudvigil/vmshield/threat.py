@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from cloudvigil.core.arrays import Floats
-from cloudvigil.core.classifier import Classifier
-from cloudvigil.core.detector import Detector
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.results import Scores
+from cloudvigil.core.estimators.classifier import Classifier
+from cloudvigil.core.estimators.detector import Detector
+from cloudvigil.core.tables.scores import Scores
 
 # Probabilities summed in single precision can pass 1.
 _ROUNDING = 1e-5

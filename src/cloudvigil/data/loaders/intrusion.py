@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from cloudvigil.core.arrays import Array, Floats
-from cloudvigil.core.labels import NORMAL
-from cloudvigil.core.telemetry import Telemetry, concat, offsets_of
+from cloudvigil.core.arrays import Array, Floats, offsets_of
+from cloudvigil.core.tables.labels import NORMAL
+from cloudvigil.core.tables.telemetry import Telemetry, concat
 from cloudvigil.data.loaders.files import find, one
 
 _NOT_FLOW_FEATURES = ("Label", "Timestamp", "Flow ID", "Src IP", "Src Port", "Dst IP")

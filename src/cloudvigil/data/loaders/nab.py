@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.data.loaders.files import find
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from cloudvigil.core.labels import NORMAL
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.tables.labels import NORMAL
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.data.loaders.files import find
 
 # The fault lists give no end, so this length is our assumption.

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from cloudvigil.core.arrays import Array
-from cloudvigil.core.telemetry import Telemetry, concat
+from cloudvigil.core.tables.telemetry import Telemetry, concat
 from cloudvigil.data.loaders.files import find, one
 
 

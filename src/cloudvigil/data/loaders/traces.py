@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cloudvigil.core.arrays import Floats
-from cloudvigil.core.telemetry import Telemetry, concat
+from cloudvigil.core.tables.telemetry import Telemetry, concat
 from cloudvigil.data.loaders.files import find, one
 
 FIVE_MINUTES = 300

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.data.loaders.files import find
 
 # A3 and A4 also have a file of all their series side by side, which these patterns leave out.

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from cloudvigil.core.columns import ENTITY_NAMES, TIME_NAMES, plain_name
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.times import DATE
+from cloudvigil.core.tables.columns import ENTITY_NAMES, TIME_NAMES, plain_name
+from cloudvigil.core.tables.times import DATE
 from cloudvigil.data.reading.options import Notes, refuse_oversized
 
 _FIRST_LINES = 60

@@ -14,9 +14,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from cloudvigil.core.columns import DEFAULT_ENTITY, Columns, with_plain_columns
 from cloudvigil.core.errors import DataWarning, InputError, listed
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.tables.columns import DEFAULT_ENTITY, Columns, with_plain_columns
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.data.reading.delimited import read_delimited
 from cloudvigil.data.reading.exports import NotAnExportError, read_export
 from cloudvigil.data.reading.options import Notes, ReadOptions, refuse_oversized

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from cloudvigil.core.arrays import Array
-from cloudvigil.core.columns import (
+from cloudvigil.core.errors import InputError, listed, option, suggest
+from cloudvigil.core.tables.columns import (
     ENTITY_NAMES,
     TIME_NAMES,
     find_column,
@@ -12,8 +13,8 @@ from cloudvigil.core.columns import (
     is_feature,
     plain_name,
 )
-from cloudvigil.core.errors import InputError, listed, option, suggest
-from cloudvigil.core.times import DATE, Clock, is_zoneless, parse_times, typical_step
+from cloudvigil.core.tables.steps import typical_step
+from cloudvigil.core.tables.times import DATE, Clock, is_zoneless, parse_times
 from cloudvigil.data.reading.numbers import plain_numbers
 from cloudvigil.data.reading.options import Notes, ReadOptions
 

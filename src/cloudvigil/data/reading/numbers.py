@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cloudvigil.core.arrays import Floats
-from cloudvigil.core.columns import MISSING_MARKS
 from cloudvigil.core.errors import InputError, listed, option
+from cloudvigil.core.tables.columns import MISSING_MARKS
 from cloudvigil.data.reading.options import Notes
 
 _MARKS = {"point": ".", "comma": ","}

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from cloudvigil.core.columns import Columns, pack
 from cloudvigil.core.errors import InputError, option
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.tables.columns import Columns
+from cloudvigil.core.tables.telemetry import Telemetry, pack
 from cloudvigil.data.reading.keys import zone_remark
 from cloudvigil.data.reading.options import Notes, ReadOptions
 

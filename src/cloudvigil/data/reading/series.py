@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
-from cloudvigil.core.columns import ENTITY_NAMES, plain_name
+from cloudvigil.core.tables.columns import ENTITY_NAMES, plain_name
 
 Labels: TypeAlias = Mapping[str, str]
 

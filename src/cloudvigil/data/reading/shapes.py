@@ -7,9 +7,15 @@ import numpy as np
 import pandas as pd
 
 from cloudvigil.core.arrays import Array, Ints
-from cloudvigil.core.columns import ENTITY_NAMES, Columns, holds_numbers, is_feature, plain_name
 from cloudvigil.core.errors import InputError, listed, option
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.tables.columns import (
+    ENTITY_NAMES,
+    Columns,
+    holds_numbers,
+    is_feature,
+    plain_name,
+)
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.data.reading.keys import entity_column, pop_times, without_untimed_ends
 from cloudvigil.data.reading.numbers import find_decimal, parse_numbers, plain_numbers
 from cloudvigil.data.reading.options import Notes, ReadOptions, refuse_oversized

@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 
 from cloudvigil.core.arrays import Array, Floats, Ints
-from cloudvigil.core.gaps import LONGEST_INTERVAL_STEPS
+from cloudvigil.core.tables.steps import LONGEST_INTERVAL_STEPS
 from cloudvigil.fleet.detector.constants import FAST_MATH, Constants
 from cloudvigil.fleet.detector.memory import HABIT, TRACK, records
 

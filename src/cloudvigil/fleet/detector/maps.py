@@ -8,7 +8,7 @@ import numpy as np
 from numba import njit
 
 from cloudvigil.core.arrays import Array, Floats, Ints
-from cloudvigil.core.storage import storable
+from cloudvigil.core.saving.storage import storable
 from cloudvigil.fleet.detector.constants import FAST_MATH, Constants
 from cloudvigil.fleet.detector.memory import NO_MAP
 from cloudvigil.som.map import SelfOrganisingMap

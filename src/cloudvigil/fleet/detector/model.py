@@ -11,14 +11,14 @@ from pydantic import Field
 
 from cloudvigil.alerting import AlertRule, Alerts, detect
 from cloudvigil.core.arrays import Array, Floats, Ints
-from cloudvigil.core.columns import Data
-from cloudvigil.core.detector import Detector, healthy_windows
 from cloudvigil.core.errors import DataWarning, InputError, listed
-from cloudvigil.core.inputs import Batch
-from cloudvigil.core.labels import Labels
+from cloudvigil.core.estimators.detector import Detector, healthy_windows
+from cloudvigil.core.estimators.inputs import Batch
 from cloudvigil.core.per_vm import per_vm
-from cloudvigil.core.registry import register
-from cloudvigil.core.times import NANOSECONDS_PER_DAY
+from cloudvigil.core.saving.registry import register
+from cloudvigil.core.tables.labels import Labels
+from cloudvigil.core.tables.telemetry import Data
+from cloudvigil.core.tables.times import NANOSECONDS_PER_DAY
 from cloudvigil.fleet.detector.baseline import Departures, depart
 from cloudvigil.fleet.detector.calibration import USUAL_BUDGET, calibrate
 from cloudvigil.fleet.detector.constants import Constants, constants_for, guess_rows_per_day

@@ -4,8 +4,8 @@ from pydantic import Field
 
 from cloudvigil.baselines.chronos import Chronos2
 from cloudvigil.core.arrays import Floats, Ints
-from cloudvigil.core.registry import register
-from cloudvigil.core.series import Series
+from cloudvigil.core.estimators.series import Series
+from cloudvigil.core.saving.registry import register
 from cloudvigil.fleet.forecaster.model import FleetForecaster
 
 

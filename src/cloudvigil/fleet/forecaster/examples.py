@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from cloudvigil.core.arrays import Bools, Floats, Ints
-from cloudvigil.core.series import Series
+from cloudvigil.core.estimators.series import Series
 from cloudvigil.fleet.forecaster.features import Features, View
 from cloudvigil.fleet.forecaster.past import LEAST_ROWS
 from cloudvigil.fleet.forecaster.record import STEPS_PER_TRIAL, Trials, spread_steps

@@ -9,9 +9,9 @@ from typing import Self
 import numpy as np
 
 from cloudvigil.core.arrays import Floats, Ints
-from cloudvigil.core.inputs import Inputs
-from cloudvigil.core.series import Series
-from cloudvigil.core.storage import storable
+from cloudvigil.core.estimators.inputs import Inputs
+from cloudvigil.core.estimators.series import Series
+from cloudvigil.core.saving.storage import storable
 from cloudvigil.fleet.forecaster.past import PADDING, Past
 from cloudvigil.fleet.forecaster.sheet import CHECKED_ROWS, Sheet
 from cloudvigil.preprocessing import Scaler

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from cloudvigil.core.arrays import Floats
-from cloudvigil.core.storage import storable
+from cloudvigil.core.saving.storage import storable
 from cloudvigil.nn.network import Network
 
 _DROPOUT = 0.2

@@ -8,9 +8,9 @@ from pydantic import Field
 from torch import Tensor
 
 from cloudvigil.core.arrays import Floats, Ints
-from cloudvigil.core.forecaster import Forecaster
-from cloudvigil.core.registry import register
-from cloudvigil.core.series import Series
+from cloudvigil.core.estimators.forecaster import Forecaster
+from cloudvigil.core.estimators.series import Series
+from cloudvigil.core.saving.registry import register
 from cloudvigil.fleet.forecaster.examples import Examples
 from cloudvigil.fleet.forecaster.features import View
 from cloudvigil.fleet.forecaster.mixer import Mixer, forecast_loss

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from cloudvigil.core.arrays import Floats, Ints
-from cloudvigil.core.series import Series
+from cloudvigil.core.estimators.series import Series
 
 LEAST_ROWS = 12
 PADDING = 3900

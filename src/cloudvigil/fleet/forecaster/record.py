@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from cloudvigil.core.arrays import Floats, Ints
-from cloudvigil.core.series import Series
+from cloudvigil.core.estimators.series import Series
 from cloudvigil.fleet.forecaster.features import Features, View
 from cloudvigil.fleet.forecaster.past import LEAST_ROWS
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.files import write_atomically
+from cloudvigil.core.saving.files import write_atomically
 
 FORMAT_VERSION = 1
 JOURNAL, EVENTS = "journal.json", "actions.jsonl"

@@ -6,8 +6,8 @@ import numpy as np
 
 from cloudvigil.core.arrays import Bools, Ints
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.labels import Labels
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.tables.labels import Labels
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.preprocessing import Scaler, hold_out_latest
 
 SURROUNDINGS = 256

@@ -10,11 +10,11 @@ from pydantic import Field
 
 from cloudvigil.contrastive import JointDetector
 from cloudvigil.core.arrays import Array, Bools, Floats, Ints
-from cloudvigil.core.detector import Detector
 from cloudvigil.core.errors import InputError, suggest
-from cloudvigil.core.inputs import Batch
-from cloudvigil.core.labels import Labels
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.estimators.detector import Detector
+from cloudvigil.core.estimators.inputs import Batch
+from cloudvigil.core.tables.labels import Labels
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.experiments.papers.contrastive.design import CONFIRMING
 from cloudvigil.experiments.papers.contrastive.preparation import (
     incidents_of,

@@ -8,11 +8,11 @@ import numpy as np
 from pydantic import Field
 
 from cloudvigil.core.arrays import Bools
-from cloudvigil.core.detector import Detector
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.labels import NORMAL
-from cloudvigil.core.results import Scores
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.estimators.detector import Detector
+from cloudvigil.core.tables.labels import NORMAL
+from cloudvigil.core.tables.scores import Scores
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.data import inject_faults
 from cloudvigil.experiments.protocol import Outcome, Protocol
 from cloudvigil.metrics import point_metrics, roc_auc, tpr_at_fpr

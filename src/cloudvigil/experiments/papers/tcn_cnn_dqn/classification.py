@@ -6,9 +6,9 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from cloudvigil.core.arrays import Array
-from cloudvigil.core.classifier import Classifier
-from cloudvigil.core.model import Model
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.estimators.classifier import Classifier
+from cloudvigil.core.estimators.model import Model
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.experiments.papers.tcn_cnn_dqn.episodes import (
     FOLDS,
     as_episodes,

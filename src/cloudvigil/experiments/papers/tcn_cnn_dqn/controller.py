@@ -8,9 +8,9 @@ from pydantic import Field, model_validator
 
 from cloudvigil.core.arrays import Array
 from cloudvigil.core.errors import suggest
-from cloudvigil.core.model import Model
+from cloudvigil.core.estimators.model import Model
 from cloudvigil.core.settings import Settings
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.dqn import Action, AdaptationEnv, Control, DQNAgent, Examples, Streams
 from cloudvigil.dqn.rehearsal import shifted_regimes
 from cloudvigil.experiments.config import Name

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import f1_score
 
-from cloudvigil.core.arrays import Floats, Ints
+from cloudvigil.core.arrays import Floats, Ints, offsets_of
 from cloudvigil.core.errors import InputError
 from cloudvigil.core.fine_tuning import FineTunable
-from cloudvigil.core.labels import UNLABELLED, Labels
-from cloudvigil.core.telemetry import Telemetry, offsets_of
+from cloudvigil.core.tables.labels import UNLABELLED, Labels
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.metrics import point_metrics, roc_auc
 from cloudvigil.nn.sampling import episodes
 from cloudvigil.preprocessing import Windows, run_depth

@@ -6,9 +6,9 @@ import numpy as np
 from pydantic import Field
 
 from cloudvigil.core.arrays import Floats, Ints
+from cloudvigil.core.estimators.model import Model
 from cloudvigil.core.fine_tuning import Tuner
-from cloudvigil.core.model import Model
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.dqn.streams import BATCH_WINDOWS, Examples
 from cloudvigil.dqn.transfer import Action, Control, TransferModule
 from cloudvigil.experiments.papers.tcn_cnn_dqn.episodes import (

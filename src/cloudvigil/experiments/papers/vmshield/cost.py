@@ -10,8 +10,8 @@ import numpy as np
 from pydantic import Field
 
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.model import Model
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.estimators.model import Model
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.experiments.protocol import Outcome, Protocol
 from cloudvigil.vmshield import VMShield
 from cloudvigil.vmshield.encoder import trailing

@@ -10,10 +10,10 @@ import pandas as pd
 from pydantic import Field
 
 from cloudvigil.core.arrays import Bools, Floats
-from cloudvigil.core.classifier import Classifier
-from cloudvigil.core.labels import NORMAL, Labels
-from cloudvigil.core.model import Model
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.estimators.classifier import Classifier
+from cloudvigil.core.estimators.model import Model
+from cloudvigil.core.tables.labels import NORMAL, Labels
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.experiments.papers.tcn_cnn_dqn.classification import window_seconds
 from cloudvigil.experiments.papers.vmshield.measures import curves, quality
 from cloudvigil.experiments.protocol import Outcome, Protocol

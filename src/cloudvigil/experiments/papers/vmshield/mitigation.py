@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from cloudvigil.core.arrays import Array, Ints
-from cloudvigil.core.detector import Detector, DetectorStream, after_past
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.telemetry import Telemetry, concat
+from cloudvigil.core.estimators.detector import Detector, DetectorStream, after_past
+from cloudvigil.core.tables.telemetry import Telemetry, concat
 from cloudvigil.data import inject_faults
 from cloudvigil.experiments.papers.vmshield.mitigation_world import (
     ATTACKS,

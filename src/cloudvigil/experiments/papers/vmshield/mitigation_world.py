@@ -8,8 +8,8 @@ import pandas as pd
 
 from cloudvigil.core.arrays import Array, Floats, Ints
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.labels import NORMAL
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.tables.labels import NORMAL
+from cloudvigil.core.tables.telemetry import Telemetry
 
 ATTACKS = ("flood", "privilege_escalation", "lateral_movement", "resource_exhaustion")
 

@@ -5,10 +5,10 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from cloudvigil.core.classifier import Classifier
-from cloudvigil.core.labels import Labels
-from cloudvigil.core.model import Model
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.estimators.classifier import Classifier
+from cloudvigil.core.estimators.model import Model
+from cloudvigil.core.tables.labels import Labels
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.experiments.papers.vmshield.folds import as_read_by, fit_binary, scores_of
 from cloudvigil.experiments.papers.vmshield.measures import LOW_FPR
 from cloudvigil.experiments.protocol import Outcome, Protocol

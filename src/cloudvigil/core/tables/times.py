@@ -1,4 +1,4 @@
-"""Reading a time column, and the sampling step that it implies."""
+"""Reading a time column."""
 
 import re
 import warnings
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from cloudvigil.core.arrays import Array, Ints
+from cloudvigil.core.arrays import Array
 from cloudvigil.core.errors import InputError, option, suggest
 
 NANOSECONDS_PER_DAY = 86_400 * 10**9
@@ -88,21 +88,6 @@ def is_zoneless(column: pd.Series) -> bool:
     if pd.api.types.is_datetime64_any_dtype(column):
         return column.dt.tz is None
     return not _cleaned(column.head(1).astype("str")).str.contains(_ZONE).all()
-
-
-def typical_step(intervals: Ints) -> int:
-    """The median interval between rows, rounded once it is long enough for jitter."""
-    if not len(intervals):
-        return 0
-    median = int(np.partition(intervals, (len(intervals) - 1) // 2)[(len(intervals) - 1) // 2])
-    if median > 25 * 10**9 and abs(median - round(median, -10)) <= 2 * 10**9:
-        return round(median, -10)
-    return round(median, -9) if median >= 5 * 10**9 else median
-
-
-def describe_step(step: int, dated: bool) -> str:
-    """A step in words, for messages."""
-    return f"{step / 1e9:g} s" if dated else f"{step} ticks"
 
 
 def _counts_rows(numbers: pd.Series) -> bool:

@@ -7,12 +7,17 @@ import numpy as np
 import pandas as pd
 
 from cloudvigil.core.arrays import Array, Bools, Floats, Ints
-from cloudvigil.core.columns import Columns, Data, pack
 from cloudvigil.core.errors import InputError, listed
-from cloudvigil.core.gaps import carry_forward, intervals, run_depth, sampling_step
-from cloudvigil.core.storage import storable
-from cloudvigil.core.telemetry import Telemetry
-from cloudvigil.core.times import describe_step
+from cloudvigil.core.saving.storage import storable
+from cloudvigil.core.tables.columns import Columns
+from cloudvigil.core.tables.steps import (
+    carry_forward,
+    describe_step,
+    intervals,
+    run_depth,
+    sampling_step,
+)
+from cloudvigil.core.tables.telemetry import Data, Telemetry, pack
 
 _MEDIAN_SAMPLE = 255
 

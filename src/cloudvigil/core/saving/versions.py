@@ -20,7 +20,7 @@ def versions() -> dict[str, str]:
 @cache
 def source_digest(*without: str) -> str:
     """Of cloudvigil's source, leaving out the packages named."""
-    package, digest = Path(__file__).parents[1], hashlib.sha256()
+    package, digest = Path(__file__).parents[2], hashlib.sha256()
     for path in sorted(package.glob("*/**/*.py")):
         if path.relative_to(package).parts[0] not in without:
             digest.update(path.read_bytes())

@@ -9,13 +9,12 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from cloudvigil.core.arrays import Array, Bools, Ints
-from cloudvigil.core.columns import Data
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.estimator import Estimator
-from cloudvigil.core.gaps import CARRY_LIMIT, blank_rows
-from cloudvigil.core.inputs import Batch
-from cloudvigil.core.storage import read_folder, storable, write_folder
-from cloudvigil.core.telemetry import RowKeys, Telemetry, concat
+from cloudvigil.core.estimators.estimator import Estimator
+from cloudvigil.core.estimators.inputs import Batch
+from cloudvigil.core.saving.storage import read_folder, storable, write_folder
+from cloudvigil.core.tables.steps import CARRY_LIMIT, blank_rows
+from cloudvigil.core.tables.telemetry import Data, RowKeys, Telemetry, concat
 
 EstimatorT = TypeVar("EstimatorT", bound=Estimator)
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from cloudvigil.core.arrays import Bools, Floats, Ints
-from cloudvigil.core.inputs import Batch
+from cloudvigil.core.estimators.inputs import Batch
 
 LEAST_DENSITY = 0.1
 LARGEST_READING = 1e30

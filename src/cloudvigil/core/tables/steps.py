@@ -1,10 +1,9 @@
-"""Where a VM's series breaks, and filling single cells from the past."""
+"""The sampling step, where a VM's series breaks, and filling single cells from the past."""
 
 import numpy as np
 
 from cloudvigil.core.arrays import Bools, Floats, Ints
-from cloudvigil.core.telemetry import Telemetry
-from cloudvigil.core.times import typical_step
+from cloudvigil.core.tables.telemetry import Telemetry
 
 # Up to two missing rows are bridged; a longer silence is a gap, which no window crosses.
 LONGEST_INTERVAL_STEPS = 3.5
@@ -24,6 +23,21 @@ def sampling_step(data: Telemetry) -> int:
     """The usual interval between rows, in ticks; 0 if no VM has two rows."""
     since = intervals(data)
     return typical_step(since[since > 0])
+
+
+def typical_step(intervals: Ints) -> int:
+    """The median interval between rows, rounded once it is long enough for jitter."""
+    if not len(intervals):
+        return 0
+    median = int(np.partition(intervals, (len(intervals) - 1) // 2)[(len(intervals) - 1) // 2])
+    if median > 25 * 10**9 and abs(median - round(median, -10)) <= 2 * 10**9:
+        return round(median, -10)
+    return round(median, -9) if median >= 5 * 10**9 else median
+
+
+def describe_step(step: int, dated: bool) -> str:
+    """A step in words, for messages."""
+    return f"{step / 1e9:g} s" if dated else f"{step} ticks"
 
 
 def run_depth(data: Telemetry, step: int | None = None) -> Ints:

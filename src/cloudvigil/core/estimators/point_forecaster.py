@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from cloudvigil.core.arrays import Floats, Ints
-from cloudvigil.core.forecaster import Forecaster
-from cloudvigil.core.series import Series
+from cloudvigil.core.estimators.forecaster import Forecaster
+from cloudvigil.core.estimators.series import Series
 
 _ERROR_SPAN, _ERROR_ORIGINS, _LEAST_ERRORS = 2016, 200, 8
 

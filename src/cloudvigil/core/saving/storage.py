@@ -13,10 +13,10 @@ import safetensors.numpy
 
 from cloudvigil import __version__
 from cloudvigil.core.arrays import Array
-from cloudvigil.core.devices import Device, place
 from cloudvigil.core.errors import CloudvigilError, InputError
-from cloudvigil.core.files import write_atomically
-from cloudvigil.core.registry import model_class
+from cloudvigil.core.saving.devices import Device, place
+from cloudvigil.core.saving.files import write_atomically
+from cloudvigil.core.saving.registry import model_class
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"

@@ -7,13 +7,13 @@ from typing import TypeVar
 import numpy as np
 
 from cloudvigil.core.arrays import Array, Bools, Floats
-from cloudvigil.core.columns import Data
 from cloudvigil.core.errors import DataWarning, InputError, listed
-from cloudvigil.core.estimator import Estimator
-from cloudvigil.core.inputs import Batch
-from cloudvigil.core.labels import Labels
-from cloudvigil.core.results import Explanation, Scores
-from cloudvigil.core.stream import Stream
+from cloudvigil.core.estimators.estimator import Estimator
+from cloudvigil.core.estimators.inputs import Batch
+from cloudvigil.core.estimators.stream import Stream
+from cloudvigil.core.tables.labels import Labels
+from cloudvigil.core.tables.scores import Explanation, Scores
+from cloudvigil.core.tables.telemetry import Data
 
 DEFAULT_QUANTILE = 0.99
 

@@ -9,17 +9,16 @@ import numpy as np
 from pydantic import Field
 
 from cloudvigil.core.arrays import Array, Floats, Ints
-from cloudvigil.core.columns import Data
 from cloudvigil.core.errors import DataWarning, InputError, listed
-from cloudvigil.core.estimator import Estimator
-from cloudvigil.core.forecasts import STATISTICS, Backtest, Forecast
-from cloudvigil.core.gaps import CARRY_LIMIT
-from cloudvigil.core.inputs import Batch
-from cloudvigil.core.labels import Labels
+from cloudvigil.core.estimators.estimator import Estimator
+from cloudvigil.core.estimators.forecasts import STATISTICS, Backtest, Forecast
+from cloudvigil.core.estimators.inputs import Batch
+from cloudvigil.core.estimators.series import Series, series_of
+from cloudvigil.core.estimators.stream import Stream
 from cloudvigil.core.per_vm import per_vm
-from cloudvigil.core.series import Series, series_of
-from cloudvigil.core.stream import Stream
-from cloudvigil.core.telemetry import RowKeys, Telemetry, concat
+from cloudvigil.core.tables.labels import Labels
+from cloudvigil.core.tables.steps import CARRY_LIMIT
+from cloudvigil.core.tables.telemetry import Data, RowKeys, Telemetry, concat
 
 MOST_STEPS = 10_000
 _LEAST_PLOTTED_ROWS = 72

@@ -10,13 +10,13 @@ import pandas as pd
 from pydantic import Field
 
 from cloudvigil.core.arrays import Array
-from cloudvigil.core.columns import Columns, Data, is_feature, pack
 from cloudvigil.core.errors import DataWarning, InputError, NotFittedError, listed
-from cloudvigil.core.gaps import blank_rows
-from cloudvigil.core.inputs import Batch, Inputs
-from cloudvigil.core.labels import Labels
-from cloudvigil.core.model import Model
-from cloudvigil.core.telemetry import Telemetry
+from cloudvigil.core.estimators.inputs import Batch, Inputs
+from cloudvigil.core.estimators.model import Model
+from cloudvigil.core.tables.columns import Columns, is_feature
+from cloudvigil.core.tables.labels import Labels
+from cloudvigil.core.tables.steps import blank_rows
+from cloudvigil.core.tables.telemetry import Data, Telemetry, pack
 
 
 class Estimator(Model):

@@ -3,12 +3,9 @@
 from collections.abc import Callable
 from importlib import import_module
 from importlib.metadata import entry_points
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from cloudvigil.core.errors import ConfigError, suggest
-
-if TYPE_CHECKING:
-    from cloudvigil.core.model import Model
 
 ENTRY_POINT_GROUP = "cloudvigil.models"
 
@@ -58,9 +55,9 @@ _BUILT_IN = {
     "vmshield-encoder": "vmshield.encoder",
     "xgboost-classifier": "baselines.extreme_boosting",
 }
-_registered: dict[str, "type[Model]"] = {}
+_registered: dict[str, type[Any]] = {}
 
-ModelT = TypeVar("ModelT", bound="Model")
+ModelT = TypeVar("ModelT")
 
 
 def register(name: str) -> Callable[[type[ModelT]], type[ModelT]]:
@@ -70,7 +67,7 @@ def register(name: str) -> Callable[[type[ModelT]], type[ModelT]]:
         if name in _BUILT_IN and model.__module__ != f"cloudvigil.{_BUILT_IN[name]}":
             raise ConfigError(f"{name!r} is the name of a built-in model; choose another")
         _registered[name] = model
-        model.registered_as = name
+        model.registered_as = name  # type: ignore[attr-defined]
         return model
 
     return add
@@ -81,7 +78,7 @@ def model_names() -> list[str]:
     return sorted({*_BUILT_IN, *_registered, *entry_points(group=ENTRY_POINT_GROUP).names})
 
 
-def model_class(name: str) -> "type[Model]":
+def model_class(name: str) -> type[Any]:
     """The class registered under `name`."""
     if name in _BUILT_IN:
         import_module(f"cloudvigil.{_BUILT_IN[name]}")

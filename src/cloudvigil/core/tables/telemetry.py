@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from cloudvigil.core import plots
-from cloudvigil.core.arrays import Array, Bools, Floats, Ints
+from cloudvigil.core.arrays import Array, Bools, Floats, Ints, finite_or_nan, offsets_of
 from cloudvigil.core.errors import InputError, listed, suggest
-from cloudvigil.core.storage import storable
+from cloudvigil.core.saving.storage import storable
+from cloudvigil.core.tables.columns import DEFAULT_ENTITY, Columns, packed_fields
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -53,8 +54,6 @@ class Telemetry:
     @staticmethod
     def from_frame(frame: pd.DataFrame, **roles: Any) -> "Telemetry":
         """Pack a long table. `roles` are the fields of `Columns`, for what names do not settle."""
-        from cloudvigil.core.columns import Columns, pack
-
         return pack(frame, Columns(**roles))[0]
 
     def __len__(self) -> int:
@@ -162,9 +161,37 @@ class Telemetry:
         )
 
 
-def offsets_of(counts: Ints) -> Ints:
-    """Where each VM's rows start, then where the last VM's end."""
-    return np.concatenate([[0], np.cumsum(counts)]).astype(np.int64)
+Data: TypeAlias = Telemetry | pd.DataFrame | Array
+
+
+def pack(data: Data, columns: Columns, annotated: bool = True) -> tuple[Telemetry, Ints | None]:
+    """`data` as Telemetry, and the input row behind each packed row (None if they agree).
+
+    Unless `annotated`, a table's other columns are not read, which saves a stream time.
+    """
+    if isinstance(data, Telemetry):
+        return data, None
+    if isinstance(data, pd.Series | pd.DataFrame):
+        frame = data.to_frame() if isinstance(data, pd.Series) else data
+        fields, order = packed_fields(frame, columns, annotated)
+        return Telemetry(**fields), order
+    return _from_array(data), None
+
+
+def _from_array(data: Any) -> Telemetry:
+    try:
+        values = np.asarray(data, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"expected Telemetry, a DataFrame or a 2-D array of numbers, not {type(data).__name__}"
+            "; read a file with cloudvigil.read"
+        ) from None
+    if values.ndim != 2:
+        raise InputError(f"expected an array of rows by metrics, not one of shape {values.shape}")
+    rows, width = values.shape
+    metrics = tuple(map(str, range(width)))
+    entities, offsets = ((DEFAULT_ENTITY,), [0, rows]) if rows else ((), [0])
+    return Telemetry(entities, np.array(offsets), np.arange(rows), metrics, finite_or_nan(values))
 
 
 def concat(parts: Sequence[Telemetry]) -> Telemetry:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from cloudvigil.core import plots
 from cloudvigil.core.arrays import Array, Bools, Floats
-from cloudvigil.core.telemetry import RowKeys
+from cloudvigil.core.tables.telemetry import RowKeys
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

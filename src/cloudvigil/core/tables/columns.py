@@ -1,21 +1,18 @@
-"""From a DataFrame or an array to Telemetry: which column is the VM, the time, a feature."""
+"""The roles in a DataFrame: which column is the VM, the time, a feature."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from cloudvigil.core.arrays import Array, Floats, Ints
+from cloudvigil.core.arrays import Array, Ints, finite_or_nan, offsets_of
 from cloudvigil.core.errors import InputError, listed, option, suggest
-from cloudvigil.core.telemetry import Telemetry, offsets_of
-from cloudvigil.core.times import parse_times
-
-Data: TypeAlias = Telemetry | pd.DataFrame | Array
+from cloudvigil.core.tables.times import parse_times
 
 DEFAULT_ENTITY = "vm"
 MISSING_MARKS = (
@@ -62,31 +59,6 @@ class Columns:
     """Rows of one VM at one time: an error, or their mean."""
 
 
-def pack(data: Data, columns: Columns, annotated: bool = True) -> tuple[Telemetry, Ints | None]:
-    """`data` as Telemetry, and the input row behind each packed row (None if they agree).
-
-    Unless `annotated`, a table's other columns are not read, which saves a stream time.
-    """
-    if isinstance(data, Telemetry):
-        return data, None
-    if isinstance(data, pd.Series | pd.DataFrame):
-        frame = data.to_frame() if isinstance(data, pd.Series) else data
-        return _pack_frame(frame, columns, annotated)
-    try:
-        values = np.asarray(data, dtype=np.float64)
-    except (TypeError, ValueError):
-        raise InputError(
-            f"expected Telemetry, a DataFrame or a 2-D array of numbers, not {type(data).__name__}"
-            "; read a file with cloudvigil.read"
-        ) from None
-    if values.ndim != 2:
-        raise InputError(f"expected an array of rows by metrics, not one of shape {values.shape}")
-    rows, width = values.shape
-    metrics = tuple(map(str, range(width)))
-    entities, offsets = ((DEFAULT_ENTITY,), [0, rows]) if rows else ((), [0])
-    return Telemetry(entities, np.array(offsets), np.arange(rows), metrics, _finite(values)), None
-
-
 @lru_cache(maxsize=4096)
 def plain_name(name: str) -> str:
     """A column name without case, spaces, punctuation or a unit in brackets."""
@@ -108,9 +80,10 @@ def find_column(names: Sequence[str], usual: Sequence[str], role: str) -> str | 
     return found[0] if found else None
 
 
-def _pack_frame(
+def packed_fields(
     frame: pd.DataFrame, columns: Columns, annotated: bool
-) -> tuple[Telemetry, Ints | None]:
+) -> tuple[dict[str, Any], Ints | None]:
+    """The fields of a `Telemetry`, and the frame's row behind each of its rows."""
     frame = with_plain_columns(frame)
     names = frame.columns.tolist()
     chosen = [*(columns.metrics or ()), *columns.categories, *columns.annotations]
@@ -126,7 +99,7 @@ def _pack_frame(
     codes, entities = _entity_codes(frame, entity)
     stamps = parse_times(frame[time]) if time else _row_numbers(codes)
     readings = [column.to_numpy(np.float64, na_value=np.nan) for column in metrics.values()]
-    values = _finite(np.array(readings).reshape(len(metrics), len(frame)).T)
+    values = finite_or_nan(np.array(readings).reshape(len(metrics), len(frame)).T)
     order = _packing_order(codes, stamps)
     if order is not None:
         codes, stamps, values = codes[order], stamps[order], values[order]
@@ -146,16 +119,16 @@ def _pack_frame(
 
     rows = slice(None) if order is None else order
     annotations = [name for name in others if name not in metrics and name not in categories]
-    packed = Telemetry(
-        entities,
-        offsets_of(np.bincount(codes, minlength=len(entities))),
-        stamps,
-        tuple(metrics),
-        np.ascontiguousarray(values),
-        {name: _as_text(frame[name])[rows] for name in categories},
-        {name: np.asarray(frame[name])[rows] for name in annotations if annotated},
-    )
-    return packed, order
+    fields = {
+        "entities": entities,
+        "offsets": offsets_of(np.bincount(codes, minlength=len(entities))),
+        "time": stamps,
+        "metrics": tuple(metrics),
+        "values": np.ascontiguousarray(values),
+        "categories": {name: _as_text(frame[name])[rows] for name in categories},
+        "annotations": {name: np.asarray(frame[name])[rows] for name in annotations if annotated},
+    }
+    return fields, order
 
 
 def with_plain_columns(frame: pd.DataFrame) -> pd.DataFrame:
@@ -252,8 +225,3 @@ def _packing_order(codes: Ints, stamps: Array) -> Ints | None:
     next_vm = codes[1:] > codes[:-1]
     later = (codes[1:] == codes[:-1]) & (stamps[1:] >= stamps[:-1])
     return None if (next_vm | later).all() else np.lexsort((stamps, codes))
-
-
-def _finite(values: Floats) -> Floats:
-    finite = np.isfinite(values)
-    return values if finite.all() else np.where(finite, values, np.nan)

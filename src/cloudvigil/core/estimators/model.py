@@ -5,9 +5,9 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field
 
-from cloudvigil.core.devices import Device, place
+from cloudvigil.core.saving.devices import Device, place
+from cloudvigil.core.saving.storage import read_folder, write_folder
 from cloudvigil.core.settings import Settings
-from cloudvigil.core.storage import read_folder, write_folder
 
 
 class Model(Settings):

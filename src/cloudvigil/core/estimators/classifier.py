@@ -6,12 +6,12 @@ from typing import ClassVar
 import numpy as np
 
 from cloudvigil.core.arrays import Floats
-from cloudvigil.core.columns import Data
-from cloudvigil.core.detector import Detector, DetectorStream, after_past
 from cloudvigil.core.errors import InputError, listed
-from cloudvigil.core.inputs import Batch
-from cloudvigil.core.labels import NORMAL, Labels
-from cloudvigil.core.results import Probabilities
+from cloudvigil.core.estimators.detector import Detector, DetectorStream, after_past
+from cloudvigil.core.estimators.inputs import Batch
+from cloudvigil.core.tables.labels import NORMAL, Labels
+from cloudvigil.core.tables.scores import Probabilities
+from cloudvigil.core.tables.telemetry import Data
 
 
 class Classifier(Detector):

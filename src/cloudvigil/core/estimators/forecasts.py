@@ -10,8 +10,8 @@ import pandas as pd
 from cloudvigil.core import plots
 from cloudvigil.core.arrays import Floats, Ints
 from cloudvigil.core.errors import InputError, suggest
-from cloudvigil.core.series import Series
-from cloudvigil.core.telemetry import RowKeys
+from cloudvigil.core.estimators.series import Series
+from cloudvigil.core.tables.telemetry import RowKeys
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

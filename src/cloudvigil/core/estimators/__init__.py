@@ -1,0 +1,1 @@
+"""The estimator contract: models, their roles, and the streams that feed them."""
