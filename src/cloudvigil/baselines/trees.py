@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numba import njit
 
 from cloudvigil.core.arrays import Floats, Ints
+from cloudvigil.core.compiled import compiled
 from cloudvigil.core.errors import InputError
 from cloudvigil.core.saving.storage import storable
 
@@ -63,7 +63,7 @@ class Forest:
         return total / len(self.roots)
 
 
-@njit(cache=True)
+@compiled()
 def _walk(
     samples: Floats, roots: Ints, feature: Ints, threshold: Floats, children: Ints, output: Floats
 ) -> Floats:

@@ -10,13 +10,14 @@ import numpy as np
 from numba import njit
 
 from cloudvigil.core.arrays import Floats, Ints
+from cloudvigil.core.compiled import compiled
 
 # Everything but the assumption of finite values: a wild reading must score high, not undefined.
 _FAST = {"reassoc", "contract", "nsz", "arcp"}
 _BLOCK = 256
 
 
-@njit(cache=True, fastmath=_FAST)
+@compiled(fastmath=_FAST)
 def train(
     weights: Floats,
     last_move: Floats,
@@ -76,7 +77,7 @@ def train(
     return len(order)
 
 
-@njit(cache=True, fastmath=_FAST)
+@compiled(fastmath=_FAST)
 def nearest(weights: Floats, samples: Floats, offset: Floats, scale: Floats) -> tuple[Ints, Floats]:
     """Eq 10: for each `(sample - offset) / scale`, the closest of `weights` and its distance."""
     neurons, metrics = weights.shape

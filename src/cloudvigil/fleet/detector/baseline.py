@@ -10,6 +10,7 @@ import numpy as np
 from numba import njit
 
 from cloudvigil.core.arrays import Array, Floats, Ints
+from cloudvigil.core.compiled import compiled
 from cloudvigil.core.tables.steps import LONGEST_INTERVAL_STEPS
 from cloudvigil.fleet.detector.constants import FAST_MATH, Constants
 from cloudvigil.fleet.detector.memory import HABIT, TRACK, records
@@ -45,7 +46,7 @@ def depart(
     return found
 
 
-@njit(cache=True, fastmath=FAST_MATH, error_model="numpy")
+@compiled(fastmath=FAST_MATH, error_model="numpy")
 def _follow(
     values: Floats,
     rows: Ints,

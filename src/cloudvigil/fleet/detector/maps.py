@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numba import njit
 
 from cloudvigil.core.arrays import Array, Floats, Ints
+from cloudvigil.core.compiled import compiled
 from cloudvigil.core.saving.storage import storable
 from cloudvigil.fleet.detector.constants import FAST_MATH, Constants
 from cloudvigil.fleet.detector.memory import NO_MAP
@@ -76,7 +76,7 @@ class Maps:
         )
 
 
-@njit(cache=True, fastmath=FAST_MATH, error_model="numpy")
+@compiled(fastmath=FAST_MATH, error_model="numpy")
 def _distances(
     readings: Floats,
     deviations: Floats,

@@ -3,15 +3,15 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from cloudvigil.core.arrays import Floats, Ints
+from cloudvigil.core.compiled import compiled
 from cloudvigil.fleet.detector.constants import FAST_MATH, Constants
 
 _LEAST_DISTANCE = 0.5
 
 
-@njit(cache=True, fastmath=FAST_MATH)
+@compiled(fastmath=FAST_MATH)
 def discount_lone_spikes(deviations: Floats, vms: Ints, depth: Ints, last: Floats) -> None:
     """A row's largest deviation counts in full only if another metric or the last row backs it."""
     for t in range(len(deviations) if deviations.shape[1] > 1 else 0):
@@ -29,7 +29,7 @@ def discount_lone_spikes(deviations: Floats, vms: Ints, depth: Ints, last: Float
             deviations[t, top] = math.sqrt(largest * backing)
 
 
-@njit(cache=True, fastmath=FAST_MATH, error_model="numpy")
+@compiled(fastmath=FAST_MATH, error_model="numpy")
 def combine(
     deviations: Floats,
     distances: Floats,

@@ -1,14 +1,14 @@
 """Finding the earlier moments that a series' present resembles most."""
 
 import numpy as np
-from numba import njit
 
 from cloudvigil.core.arrays import Floats, Ints
+from cloudvigil.core.compiled import compiled
 
 NEAREST_LAG, FURTHEST_LAG = 24, 2304
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def nearest_lags(
     values: Floats, origins: Ints, ages: Ints, window: int, count: int
 ) -> tuple[Ints, Floats]:
@@ -47,7 +47,7 @@ def nearest_lags(
     return lags, np.maximum(fits, 0) / window
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _add_differences(distances: Floats, values: Floats, row: int, sign: float) -> None:
     value, earlier = values[row], values[row - FURTHEST_LAG :]
     for index in range(len(distances)):

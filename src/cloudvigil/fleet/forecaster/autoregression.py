@@ -1,14 +1,14 @@
 """The linear part: autoregressions refitted on each series' latest values as time goes on."""
 
 import numpy as np
-from numba import njit
 
 from cloudvigil.core.arrays import Floats, Ints
+from cloudvigil.core.compiled import compiled
 
 REFITS_PER_WINDOW = 16
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def autoregress(
     values: Floats, origins: Ints, ages: Ints, clock: Ints, window: int, order: int, horizon: int
 ) -> tuple[Floats, Floats]:
@@ -46,7 +46,7 @@ def autoregress(
     return forecasts, unexplained
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _burg(forward: Floats, weights: Floats) -> float:
     """Fill `weights`, oldest lag first, by Burg's method, whose fits are always stable."""
     backward, coefficients, left = forward.copy(), np.zeros(len(weights)), 1.0
