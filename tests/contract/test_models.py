@@ -79,5 +79,5 @@ def test_a_failed_fit_keeps_the_earlier_one(name, tmp_path):
 
 @for_each()
 def test_a_saved_model_is_a_manifest_and_safetensors(name, tmp_path):
-    assert saved_form(fitted(name), tmp_path)["format_version"] == 1
+    assert saved_form(fitted(name), tmp_path)["format_version"] == 2
     assert sorted(path.suffix for path in tmp_path.iterdir()) == [".json", ".safetensors"]

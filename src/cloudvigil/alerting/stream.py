@@ -21,11 +21,9 @@ from cloudvigil.core.estimators.inputs import Batch
 from cloudvigil.core.saving.storage import read_folder, write_folder
 from cloudvigil.core.tables.scores import Scores
 from cloudvigil.core.tables.telemetry import Data, RowKeys, Telemetry
-from cloudvigil.core.tables.times import NANOSECONDS_PER_DAY
 
 # Explaining a row takes several times the memory of its readings.
 _CELLS_AT_ONCE = 2_000_000
-_UNDATED_ROWS_A_DAY = 1440
 _MOST_OTHER_METRICS = 3
 _LEAST_OTHER_BLAME = 0.25
 """As a share of the top metric's."""
@@ -94,7 +92,8 @@ class AlertStream:
 
     def recall(self, memory: dict[str, Any]) -> None:
         """Go on from the `memory` of a stream of the same model."""
-        self.scoring.state, self._silences = memory["state"], memory["silences"]
+        self.scoring.resume(memory["state"])
+        self._silences = memory["silences"]
         self._open, self._budget = memory["open"], memory["budget"]
 
     def forget(self, entities: Collection[str]) -> None:
@@ -157,7 +156,7 @@ class AlertStream:
         if new := list(self.scoring.state.slots)[len(budget.accounts) :]:
             bars = model.opening_bars(new) if isinstance(model, Budgeted) else np.ones(len(new))
             budget.open_accounts(bars)
-        day = NANOSECONDS_PER_DAY if data.dated else _UNDATED_ROWS_A_DAY * model.inputs.step
+        day = model.rows_per_day * model.inputs.step
         budget.start_clocks(self._slots(data), data.ticks[data.offsets[:-1]] / day)
         excess = flagged.peak / model.threshold
         return flagged[budget.admit(flagged.vm, flagged.start / day, excess, per_day, pause / day)]

@@ -17,6 +17,7 @@ from cloudvigil.core.tables.columns import Columns, is_feature
 from cloudvigil.core.tables.labels import Labels
 from cloudvigil.core.tables.steps import blank_rows
 from cloudvigil.core.tables.telemetry import Data, Telemetry, pack
+from cloudvigil.core.tables.times import NANOSECONDS_PER_DAY
 
 
 class Estimator(Model):
@@ -43,6 +44,11 @@ class Estimator(Model):
     def reach(self) -> int:
         """The most rows that one answer draws on, which is what a stream keeps of each VM."""
         return self.context
+
+    @property
+    def rows_per_day(self) -> float:
+        """How many rows make a day. Undated rows are taken to be a minute apart."""
+        return NANOSECONDS_PER_DAY / self.inputs.duration
 
     @property
     def inputs(self) -> Inputs:
@@ -85,6 +91,12 @@ class Estimator(Model):
     def _new_memory(self, entities: tuple[str, ...]) -> dict[str, Array]:
         """The stream state of VMs seen for the first time, one entry per VM in each array."""
         return {}
+
+    def _migrate_memory(
+        self, memory: dict[str, Array], entities: tuple[str, ...]
+    ) -> dict[str, Array]:
+        """A saved stream's `memory` of these VMs in today's form, if a release has changed that."""
+        return memory
 
     def _further_training(self, data: Data, labels: Any) -> tuple[Batch, Labels]:
         """The start of a `partial_fit`: `data` in the columns already learnt, with fresh memory."""

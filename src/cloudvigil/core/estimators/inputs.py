@@ -11,6 +11,7 @@ from cloudvigil.core.errors import InputError, listed
 from cloudvigil.core.saving.storage import storable
 from cloudvigil.core.tables.columns import Columns
 from cloudvigil.core.tables.steps import (
+    ASSUMED_STEP,
     carry_forward,
     describe_step,
     intervals,
@@ -75,6 +76,11 @@ class Inputs:
         step = sampling_step(data) or 1
         categories = tuple(data.categories)
         return cls(data.metrics, categories, data.dated, step, data.entities, _medians(data))
+
+    @property
+    def duration(self) -> int:
+        """The nanoseconds from one row to the next, which for undated rows are assumed."""
+        return self.step if self.dated else ASSUMED_STEP
 
     def conform(self, data: Data) -> tuple[Telemetry, Ints | None]:
         """Pack `data` with exactly the training columns, matched by name."""

@@ -4,7 +4,9 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from pydantic import Field
+from pydantic_core import PydanticUndefined
 
+from cloudvigil.core.errors import InputError, listed
 from cloudvigil.core.saving.devices import Device, place
 from cloudvigil.core.saving.storage import read_folder, write_folder
 from cloudvigil.core.settings import Settings
@@ -54,17 +56,44 @@ class Model(Settings):
         write_folder(folder, "model", self)
 
     def to_saved(self) -> dict[str, Any]:
-        """The settings and the fitted state."""
+        """The settings, the fitted state, and the names of the state that was never set."""
         state = {name[1:]: value for name, value in (self.__pydantic_private__ or {}).items()}
-        return {"settings": self.model_dump(mode="json"), "state": state}
+        unset = sorted(self._state_names() - state.keys())
+        return {"settings": self.model_dump(mode="json"), "state": state, "unset": unset}
 
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> Self:
-        """The inverse of `to_saved`."""
+        """The inverse of `to_saved`. State that the class has gained or lost since is refused."""
+        declared, state = cls._state_names(), saved["state"]
+        differences = {
+            "has no": state.keys() - declared,
+            "also needs": declared - state.keys() - set(saved["unset"]),
+        }
+        if problems := [
+            f"{verb} {listed(f'_{name}' for name in sorted(names))}"
+            for verb, names in differences.items()
+            if names
+        ]:
+            raise InputError(
+                f"the saved state does not fit {cls.__name__}, which {' and '.join(problems)}; "
+                "the class has changed since the model was saved, so fit it again"
+            )
         model = cls(**saved["settings"])
-        for name, value in saved["state"].items():
+        for name, value in state.items():
             setattr(model, f"_{name}", value)
         return model
+
+    @classmethod
+    def migrate(cls, saved: dict[str, Any], version: int) -> dict[str, Any]:
+        """What `to_saved` gave in an older format `version`, as it would be today."""
+        # Format 1 did not list unset state, which can only be state without a default.
+        defaults = cls.__private_attributes__.items()
+        unset = [name[1:] for name, own in defaults if own.get_default() is PydanticUndefined]
+        return {"unset": unset} | saved
+
+    @classmethod
+    def _state_names(cls) -> set[str]:
+        return {name[1:] for name in cls.__private_attributes__}
 
 
 def load(folder: str | Path, device: Device | None = None) -> Any:

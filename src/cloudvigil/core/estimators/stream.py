@@ -74,8 +74,13 @@ class Stream(Generic[EstimatorT]):
         """The stream that `save` wrote, ready for the next rows."""
         saved = read_folder(folder, "stream")
         stream = saved["model"].stream()
-        stream.state = saved["state"]
+        stream.resume(saved["state"])
         return stream
+
+    def resume(self, state: StreamState) -> None:
+        """Go on from the saved `state` of a stream of the same model."""
+        state.memory = self.model._migrate_memory(state.memory, tuple(state.slots))
+        self.state = state
 
     def advance(self, rows: Data, hook: Callable[[Batch], list[Array]]) -> Answers:
         """Feed `rows` to `hook`, which returns arrays with one entry per `batch.ends`.

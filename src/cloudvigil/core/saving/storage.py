@@ -18,7 +18,7 @@ from cloudvigil.core.saving.devices import Device, place
 from cloudvigil.core.saving.files import write_atomically
 from cloudvigil.core.saving.registry import model_class
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 
 _storable: dict[str, Any] = {}
@@ -30,7 +30,8 @@ def storable(tag: str) -> Callable[[type[T]], type[T]]:
     """Class decorator: let instances be saved under `tag`, which is part of the file format.
 
     A dataclass is saved by its fields. Any other class defines `to_saved()`, which returns a
-    dict, and the class method `from_saved(saved)`.
+    dict, and the class method `from_saved(saved)`. A class whose saved form has changed also
+    defines the class method `migrate(saved, version)`, which gives an older form as today's.
     """
 
     def add(cls: type[T]) -> type[T]:
@@ -73,7 +74,8 @@ def read_folder(folder: str | Path, kind: str, device: Device | None = None) -> 
         blob = path.read_bytes()
         if hashlib.sha256(blob).hexdigest() != manifest["arrays_sha256"]:
             raise InputError(f"{path} is truncated or damaged: its checksum does not match")
-        content = _unpack(manifest["content"], safetensors.numpy.load(blob))
+        arrays = safetensors.numpy.load(blob)
+        content = _unpack(manifest["content"], arrays, manifest["format_version"])
     except CloudvigilError:
         raise
     except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
@@ -149,27 +151,32 @@ def _fields(instance: Any) -> dict[str, Any]:
     return {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance)}
 
 
-def _unpack(tree: Any, arrays: dict[str, Array]) -> Any:
-    def unpack_all(items: dict[str, Any]) -> dict[str, Any]:
-        return {key: _unpack(item, arrays) for key, item in items.items()}
+def _unpack(tree: Any, arrays: dict[str, Array], version: int) -> Any:
+    def unpack(item: Any) -> Any:
+        return _unpack(item, arrays, version)
+
+    def rebuild(cls: Any, packed: dict[str, Any]) -> Any:
+        saved = unpack({"dict": packed})
+        if version < FORMAT_VERSION and hasattr(cls, "migrate"):
+            saved = cls.migrate(saved, version)
+        return cls.from_saved(saved) if hasattr(cls, "from_saved") else cls(**saved)
 
     match tree:
         case list():
-            return [_unpack(item, arrays) for item in tree]
+            return [unpack(item) for item in tree]
         case {"float": text}:
             return float(text)
         case {"tuple": items}:
-            return tuple(_unpack(items, arrays))
+            return tuple(unpack(items))
         case {"dict": items}:
-            return unpack_all(items)
+            return {key: unpack(item) for key, item in items.items()}
         case {"text": items}:
-            return np.array(_unpack(items, arrays), dtype=object)
+            return np.array(unpack(items), dtype=object)
         case {"array": name, "dtype": dtype}:
             return arrays[name].view(dtype).copy()
         case {"model": name, "saved": saved}:
             # Importing the model is what registers the storable classes inside it.
-            return model_class(name).from_saved(unpack_all(saved))
+            return rebuild(model_class(name), saved)
         case {"object": tag, "saved": saved}:
-            cls, fields = _storable[tag], unpack_all(saved)
-            return cls.from_saved(fields) if hasattr(cls, "from_saved") else cls(**fields)
+            return rebuild(_storable[tag], saved)
     return tree

@@ -5,6 +5,9 @@ import numpy as np
 from cloudvigil.core.arrays import Bools, Floats, Ints
 from cloudvigil.core.tables.telemetry import Telemetry
 
+ASSUMED_STEP = 60 * 10**9
+"""How far apart rows without dates are taken to be, in nanoseconds."""
+
 # Up to two missing rows are bridged; a longer silence is a gap, which no window crosses.
 LONGEST_INTERVAL_STEPS = 3.5
 CARRY_LIMIT = 5

@@ -61,8 +61,8 @@ def constants_for(rows_per_day: float, warm_up: int) -> Constants:
     return Constants(float(rows_per_day), hour, slots, warm_up)
 
 
-def guess_rows_per_day(values: Floats) -> int:
-    """For undated rows: the shortest usual day at which they repeat, or else a row a minute."""
+def guess_rows_per_day(values: Floats) -> int | None:
+    """For undated rows: the shortest usual day at which they repeat, if there is one."""
     spread = values.std(axis=0)
     scaled = (values - values.mean(axis=0)) / np.where(spread > 0, spread, 1)
 
@@ -74,4 +74,4 @@ def guess_rows_per_day(values: Floats) -> int:
         day: likeness(day) - likeness(day // 2) for day in _USUAL_DAYS if 3 * day <= len(values)
     }
     enough = max(0.7 * max(fits.values(), default=0), 0.1)
-    return next((day for day, fit in fits.items() if fit >= enough), 1440)
+    return next((day for day, fit in fits.items() if fit >= enough), None)

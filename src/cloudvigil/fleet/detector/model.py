@@ -18,7 +18,6 @@ from cloudvigil.core.per_vm import per_vm
 from cloudvigil.core.saving.registry import register
 from cloudvigil.core.tables.labels import Labels
 from cloudvigil.core.tables.telemetry import Data
-from cloudvigil.core.tables.times import NANOSECONDS_PER_DAY
 from cloudvigil.fleet.detector.baseline import Departures, depart
 from cloudvigil.fleet.detector.calibration import USUAL_BUDGET, calibrate
 from cloudvigil.fleet.detector.constants import Constants, constants_for, guess_rows_per_day
@@ -55,6 +54,11 @@ class FleetDetector(Detector):
         return 1
 
     @property
+    def rows_per_day(self) -> float:
+        """For undated rows, the length of the daily cycle that `fit` found, if it found one."""
+        return float(self._constants["day"])
+
+    @property
     def alert_rule(self) -> AlertRule:
         """How `alerts`, and any alert stream by default, turn this model's scores into alerts."""
         # The scores are smoothed already, so one row above the threshold is enough.
@@ -71,9 +75,9 @@ class FleetDetector(Detector):
     def _fit(self, batch: Batch, labels: Labels) -> None:
         batch = batch.keep(healthy_windows(batch, labels, self.context))
         by_vm = self._learnable(batch)
-        day = NANOSECONDS_PER_DAY / self.inputs.step
+        day = super().rows_per_day
         if not self.inputs.dated:
-            day = guess_rows_per_day(batch.data.values[max(by_vm.values(), key=len)])
+            day = guess_rows_per_day(batch.data.values[max(by_vm.values(), key=len)]) or day
         self._constants = constants_for(day, self.warm_up)._asdict()
         steps = [self._in_steps(batch, rows) for rows in by_vm.values()]
         values, depths = (
