@@ -88,7 +88,7 @@ class VMShield(Classifier):
     def decide(self, data: Data, past: Data | None = None) -> pd.DataFrame:
         """The action proposed at each row of `data`, in its order, with the reason."""
         stream = after_past(self.stream(), past)
-        return stream.state.controller.replay(*stream.assess(data))
+        return stream.state.controller.replay(*stream.threats(data))
 
     def _fit(self, batch: Batch, labels: Labels) -> None:
         labelled = self._labelled_windows(batch, labels) if labels.known.any() else None
@@ -161,11 +161,11 @@ class VMShield(Classifier):
             parts.append((scores, reading.anomaly, shares))
         return [np.concatenate(column) for column in zip(*parts, strict=True)]
 
-    def _assess(self, batch: Batch) -> list[Floats]:
+    def _scores_and_anomalies(self, batch: Batch) -> list[Floats]:
         return self._judge(self.encoder.rows(batch.data), batch.ends)[:2]
 
     def _score(self, batch: Batch) -> Floats:
-        return self._assess(batch)[0]
+        return self._scores_and_anomalies(batch)[0]
 
     def _predict_proba(self, batch: Batch) -> Floats:
         scores, _, shares = self._judge(self.encoder.rows(batch.data), batch.ends, kinds=True)

@@ -46,12 +46,12 @@ class ShieldStream(ClassifierStream):
                 f"a tick has one row for each VM, but {tick.entities[np.argmax(tick.lengths)]!r} "
                 f"has {tick.lengths.max()}; give history to `update`, or use the model's `decide`"
             )
-        threat, anomaly = self.assess(tick)
+        threat, anomaly = self.threats(tick)
         return self.state.controller.act(threat.values, anomaly, tick.entities)
 
-    def assess(self, rows: Data) -> tuple[Scores, Floats]:
+    def threats(self, rows: Data) -> tuple[Scores, Floats]:
         """Advance by `rows`, and give the controller's inputs: the threats and Eq 46's scores."""
-        answers = self.advance(rows, self.model._assess)
+        answers = self.advance(rows, self.model._scores_and_anomalies)
         scores, anomaly = answers.arrays
         scored = Scores(answers.keys, scores, self.model.threshold, answers.imputed)
         return threat_of(self.model, scored), anomaly

@@ -108,7 +108,7 @@ def _closed_loop(
     for tick in range(len(siege.time)):
         rows = siege.rows(tick, actions[tick], world)
         if isinstance(stream, ShieldStream):
-            threat, anomaly = stream.assess(rows)
+            threat, anomaly = stream.threats(rows)
         else:
             threat, anomaly = threat_of(stream.model, stream.update(rows)), None
         decided = controller.act(threat.values, anomaly)
