@@ -17,7 +17,7 @@ from speed.tables import speed_table
 
 from cloudvigil.cli.main import app
 from cloudvigil.experiments import Results
-from cloudvigil.experiments.write_up import write_up
+from cloudvigil.experiments.runner import write_up
 from cloudvigil.report import Table
 from cloudvigil.report.tables import as_markdown
 

@@ -9,7 +9,7 @@ from cloudvigil.core.errors import InputError
 from cloudvigil.experiments.papers.contrastive.paper import PAPER
 from cloudvigil.experiments.papers.contrastive.preparation import jittered
 from cloudvigil.experiments.papers.contrastive.protocol import TimeSplit
-from cloudvigil.experiments.write_up import write_up
+from cloudvigil.experiments.runner import write_up
 from cloudvigil.metrics import pr_auc, runs
 from cloudvigil.preprocessing import split_by_time
 from cloudvigil.report import Verdict

@@ -4,7 +4,7 @@ import pytest
 
 from cloudvigil import experiments
 from cloudvigil.experiments.papers.forecast.claims import claims
-from cloudvigil.experiments.write_up import write_up
+from cloudvigil.experiments.runner import write_up
 from cloudvigil.report import Verdict
 
 

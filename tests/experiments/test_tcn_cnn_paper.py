@@ -7,7 +7,7 @@ from cloudvigil import experiments
 from cloudvigil.data import load_recordings
 from cloudvigil.experiments.papers.tcn_cnn_dqn.episodes import FOLDS, episode_fold, quality
 from cloudvigil.experiments.papers.tcn_cnn_dqn.paper import PAPER
-from cloudvigil.experiments.write_up import write_up
+from cloudvigil.experiments.runner import write_up
 from cloudvigil.report import Verdict
 
 

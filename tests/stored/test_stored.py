@@ -17,7 +17,7 @@ import pytest
 import cloudvigil as cv
 from cloudvigil.alerting import AlertStream
 from cloudvigil.experiments import Results
-from cloudvigil.experiments.write_up import write_up
+from cloudvigil.experiments.runner import write_up
 
 HERE = Path(__file__).parent
 

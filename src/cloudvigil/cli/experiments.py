@@ -49,7 +49,7 @@ def run(
 def report(folder: Annotated[Path, typer.Argument(help="The --out of an earlier run.")]) -> None:
     """Rebuild a run's report from its saved jobs, without training."""
     from cloudvigil.experiments import Results
-    from cloudvigil.experiments.write_up import write_up
+    from cloudvigil.experiments.runner import write_up
 
     results = Results(folder)
     _conclude(results, write_up(results))

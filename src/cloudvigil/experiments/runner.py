@@ -19,7 +19,7 @@ from cloudvigil.experiments.config import Config, load_config
 from cloudvigil.experiments.jobs import Job, plan, resolve
 from cloudvigil.experiments.results import Results
 from cloudvigil.experiments.run_folder import JobRecord, RunFolder, RunRecord
-from cloudvigil.experiments.write_up import write_up
+from cloudvigil.experiments.write_up import report_files
 from cloudvigil.parallel import Task, Workers, attempt_all, open_workers
 
 
@@ -50,6 +50,18 @@ def run(
     if report:
         write_up(results)
     return results
+
+
+def write_up(results: Results) -> Path:
+    """Write report.html and the folder of tables, and return the report's path."""
+    folder, files = results.folder.path, report_files(results)
+    for latex in folder.glob("tables/*.tex"):
+        if latex.with_suffix(".md").exists():
+            latex.with_suffix(".md").unlink()
+            latex.unlink()
+    for name, text in files.items():
+        write_atomically(folder / name, text)
+    return folder / "report.html"
 
 
 def _run_jobs(

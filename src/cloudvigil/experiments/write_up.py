@@ -1,7 +1,6 @@
 """Putting a run's report together: its paper's part, its other experiments, and its provenance."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
 
@@ -16,23 +15,22 @@ from cloudvigil.experiments.summaries import (
     sweep_panels,
 )
 from cloudvigil.experiments.verdicts import or_untested
-from cloudvigil.report import Block, Chart, Report, Section, Table, write_report
+from cloudvigil.report import Block, Chart, Report, Section, Table, as_html
 from cloudvigil.report.charts import line_grid
-from cloudvigil.report.tables import write_tables
+from cloudvigil.report.tables import table_files
 
-_NO_PAPER = Paper([], (), lambda results: [], lambda results: [])
+_NO_PAPER = Paper("", [], (), lambda results: [], lambda results: [])
 
 
-def write_up(results: Results) -> Path:
-    """Write report.html and the folder of tables, and return the report's path."""
-    report, path = report_of(results), results.folder.path / "report.html"
-    write_report(report, path)
-    write_tables(report, path.with_name("tables"))
-    return path
+def report_files(results: Results) -> dict[str, str]:
+    """The text of report.html and of each table, by its path within the run's folder."""
+    report = report_of(results)
+    tables = {f"tables/{name}": text for name, text in table_files(report).items()}
+    return {"report.html": as_html(report)} | tables
 
 
 def report_of(results: Results) -> Report:
-    """What `write_up` renders."""
+    """The run's report, before it is rendered."""
     config = results.config
     paper = paper_named(config.paper) if config.paper else _NO_PAPER
     others = [name for name in config.experiments if name not in paper.experiments]

@@ -1,7 +1,7 @@
 """Renders finished results as one self-contained HTML file. It computes nothing."""
 
 from cloudvigil.report.blocks import Block, Chart, Claim, Finding, Report, Section, Table, Verdict
-from cloudvigil.report.html import write_report
+from cloudvigil.report.html import as_html, write_report
 
 __all__ = [
     "Block",
@@ -12,5 +12,6 @@ __all__ = [
     "Section",
     "Table",
     "Verdict",
+    "as_html",
     "write_report",
 ]

@@ -1,5 +1,6 @@
 """What a report is made of. All text is plain, and is escaped when it is rendered."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -90,3 +91,9 @@ class Report:
         """Every table, in order."""
         blocks = [block for section in self.sections for block in section.blocks]
         return [block for block in blocks if isinstance(block, Table)]
+
+    @property
+    def tally(self) -> dict[Verdict, int]:
+        """How many findings have each verdict, zeros included."""
+        counts = Counter(found.verdict for claim in self.claims for found in claim.findings)
+        return {verdict: counts[verdict] for verdict in Verdict}

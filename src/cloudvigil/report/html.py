@@ -1,19 +1,23 @@
 """The HTML page: images inline, no scripts, nothing fetched."""
 
 from base64 import b64encode
-from collections import Counter
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from cloudvigil.core.plots import as_png
 from cloudvigil.core.saving.files import write_atomically
-from cloudvigil.report.blocks import Chart, Report, Table, Verdict
+from cloudvigil.report.blocks import Chart, Report, Table
 from cloudvigil.report.tables import as_latex, as_markdown, claims_table
 
 
 def write_report(report: Report, path: Path) -> None:
     """Render `report` to `path`."""
+    write_atomically(path, as_html(report))
+
+
+def as_html(report: Report) -> str:
+    """The page."""
     environment = Environment(
         loader=PackageLoader("cloudvigil.report", "."),
         autoescape=True,
@@ -30,10 +34,6 @@ def write_report(report: Report, path: Path) -> None:
         "table": lambda block: isinstance(block, Table),
         "chart": lambda block: isinstance(block, Chart),
     }
-    tally = Counter(found.verdict for claim in report.claims for found in claim.findings)
-    page = environment.get_template("page.html").render(
-        report=report,
-        tally={verdict: tally[verdict] for verdict in Verdict},
-        claims_table=claims_table(report.claims),
+    return environment.get_template("page.html").render(
+        report=report, claims_table=claims_table(report.claims)
     )
-    write_atomically(path, page)

@@ -1,11 +1,9 @@
 """Tables as Markdown and LaTeX, for pasting into notes and papers."""
 
 import re
-from pathlib import Path
 
 import pandas as pd
 
-from cloudvigil.core.saving.files import write_atomically
 from cloudvigil.report.blocks import Claim, Report, Table
 
 _LATEX = str.maketrans(
@@ -56,16 +54,14 @@ def claims_table(claims: list[Claim]) -> Table:
     return Table("claims", "The paper's claims and our verdicts.", cells)
 
 
-def write_tables(report: Report, folder: Path) -> None:
-    """Each table as `<name>.md` and `<name>.tex`, in place of an earlier report's pairs."""
-    for latex in folder.glob("*.tex"):
-        if latex.with_suffix(".md").exists():
-            latex.with_suffix(".md").unlink()
-            latex.unlink()
-    for table in report.tables + ([claims_table(report.claims)] if report.claims else []):
-        name = re.sub(r"[^\w-]+", "-", table.name)
-        write_atomically(folder / f"{name}.md", as_markdown(table))
-        write_atomically(folder / f"{name}.tex", as_latex(table))
+def table_files(report: Report) -> dict[str, str]:
+    """The text of each table's `<name>.md` and `<name>.tex`."""
+    tables = report.tables + ([claims_table(report.claims)] if report.claims else [])
+    return {
+        re.sub(r"[^\w-]+", "-", table.name) + suffix: render(table)
+        for table in tables
+        for suffix, render in [(".md", as_markdown), (".tex", as_latex)]
+    }
 
 
 def _rows(table: Table) -> list[list[str]]:

@@ -24,11 +24,17 @@ _PAPERS = {
 class Paper:
     """How a run of a paper's config is written up. Both functions must cope with missing jobs."""
 
+    title: str
     introduction: list[str]
     experiments: Sequence[str]
     """Those that `sections` presents. Any others in a config get the general treatment."""
     claims: Callable[["Results"], list["Claim"]]
     sections: Callable[["Results"], list["Section"]]
+
+
+def paper_names() -> list[str]:
+    """Every paper."""
+    return sorted(_PAPERS)
 
 
 def paper_named(name: str) -> Paper:

@@ -19,6 +19,7 @@ def _sections(results: Results) -> list[Section]:
 
 
 PAPER = Paper(
+    title="Contrastive detector",
     introduction=[
         'Cheng, "Enhancing Intelligent Anomaly Detection in Cloud Backend Systems through '
         'Contrastive Learning and Sensitivity Analysis", Journal of Computer Technology and '

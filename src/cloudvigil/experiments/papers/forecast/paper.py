@@ -6,6 +6,7 @@ from cloudvigil.experiments.papers.forecast.design import LONG, SHORT
 from cloudvigil.experiments.papers.forecast.sections import sections
 
 PAPER = Paper(
+    title="VAR + CNN-LSTM",
     introduction=[
         'Ullah, Razak, Yogarayan and Sayeed, "Modified Neural Network Used for Host Utilization '
         'Predication in Cloud Computing Environment", Computers, Materials & Continua 82(3), 2025 '

@@ -6,6 +6,7 @@ from cloudvigil.experiments.papers.som.design import EXPERIMENTS
 from cloudvigil.experiments.papers.som.sections import sections
 
 PAPER = Paper(
+    title="SOM detection domains",
     introduction=[
         'Liu, Chen, Zhou and Wu, "An Anomaly Detection Algorithm of Cloud Platform Based on '
         'Self-Organizing Maps", Mathematical Problems in Engineering, 2016 '

@@ -21,6 +21,7 @@ def _sections(results: Results) -> list[Section]:
 
 
 PAPER = Paper(
+    title="TCN-CNN and its DQN controller",
     introduction=[
         'Chen, Xu and Gou, "IaaS Cloud Adaptive Anomaly Detection Based on the DQN Algorithm", '
         "Journal of Web Engineering 25(4), 2026 (DOI 10.13052/jwe1540-9589.2543). A convolutional "

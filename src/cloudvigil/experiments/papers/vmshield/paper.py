@@ -5,6 +5,7 @@ from cloudvigil.experiments.papers.vmshield import claims, mitigation_write_up, 
 from cloudvigil.experiments.papers.vmshield.design import EXPERIMENTS
 
 PAPER = Paper(
+    title="VMShield",
     introduction=[
         '"Adaptive and scalable protection framework for virtual machines leveraging deep learning '
         'and dynamic defense", Scientific Reports, 2025 (DOI 10.1038/s41598-025-26221-8). An '
