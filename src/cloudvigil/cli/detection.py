@@ -17,10 +17,11 @@ from cloudvigil.core.estimators.classifier import Classifier
 from cloudvigil.core.estimators.detector import Detector
 from cloudvigil.core.tables.scores import Scores
 from cloudvigil.core.tables.telemetry import Telemetry
-from cloudvigil.core.tables.times import NANOSECONDS_PER_DAY, Clock, parse_times
+from cloudvigil.core.tables.times import NANOSECONDS_PER_DAY
 from cloudvigil.data.csv_files import write_csv
 from cloudvigil.data.overview import one_line, period
 from cloudvigil.data.reading import Reading
+from cloudvigil.data.reading.times import Clock, parse_times
 from cloudvigil.preprocessing import sampling_step
 from cloudvigil.report import Report, incidents, write_report
 

@@ -11,8 +11,8 @@ import pandas as pd
 from cloudvigil.cli.files import Files
 from cloudvigil.core.errors import ConfigError, InputError, listed
 from cloudvigil.core.estimators.inputs import Inputs
-from cloudvigil.core.tables.times import Clock, parse_times
 from cloudvigil.data.reading import Reading, ReadOptions, read_files
+from cloudvigil.data.reading.times import Clock, parse_times
 from cloudvigil.live.durations import DURATION, SECOND, seconds, ticks
 
 if TYPE_CHECKING:

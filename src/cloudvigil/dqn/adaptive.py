@@ -20,7 +20,7 @@ from cloudvigil.core.saving.storage import storable
 from cloudvigil.core.tables.labels import UNLABELLED, Labels
 from cloudvigil.core.tables.scores import Probabilities
 from cloudvigil.core.tables.telemetry import Data, RowKeys
-from cloudvigil.core.tables.times import parse_times
+from cloudvigil.core.tables.times import as_times
 from cloudvigil.dqn.agent import DQNAgent
 from cloudvigil.dqn.rehearsal import REHEARSED_AGENT, rehearse
 from cloudvigil.dqn.streams import BATCH_WINDOWS, Examples
@@ -124,9 +124,7 @@ class AdaptiveClassifier(Classifier, Control):
         if not isinstance(rows, pd.DataFrame) or not {"entity", "time"} <= set(rows.columns):
             raise InputError("late labels need a DataFrame with the columns entity and time")
         vms, names = pd.factorize(rows["entity"].astype(str), use_na_sentinel=False)
-        self._learn(
-            RowKeys(tuple(names), vms, parse_times(rows["time"])), self._codes(rows, labels)
-        )
+        self._learn(RowKeys(tuple(names), vms, as_times(rows["time"])), self._codes(rows, labels))
 
     def _new_classifier(self) -> FineTunable:
         shared = {"window": self.window, "seed": self.seed}

@@ -11,7 +11,7 @@ import pandas as pd
 from cloudvigil.core.errors import InputError
 from cloudvigil.core.saving.storage import storable
 from cloudvigil.core.tables.labels import Labels
-from cloudvigil.core.tables.times import parse_times
+from cloudvigil.data.reading.times import parse_times
 
 if TYPE_CHECKING:
     from cloudvigil.dqn import AdaptiveClassifier

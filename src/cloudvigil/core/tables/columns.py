@@ -12,7 +12,7 @@ import pandas as pd
 
 from cloudvigil.core.arrays import Array, Ints, finite_or_nan, offsets_of
 from cloudvigil.core.errors import InputError, listed, option, suggest
-from cloudvigil.core.tables.times import parse_times
+from cloudvigil.core.tables.times import as_times
 
 DEFAULT_ENTITY = "vm"
 MISSING_MARKS = (
@@ -97,7 +97,7 @@ def packed_fields(
     metrics, categories = _features(frame, others, columns)
 
     codes, entities = _entity_codes(frame, entity)
-    stamps = parse_times(frame[time]) if time else _row_numbers(codes)
+    stamps = as_times(frame[time]) if time else _row_numbers(codes)
     readings = [column.to_numpy(np.float64, na_value=np.nan) for column in metrics.values()]
     values = finite_or_nan(np.array(readings).reshape(len(metrics), len(frame)).T)
     order = _packing_order(codes, stamps)

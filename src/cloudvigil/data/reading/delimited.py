@@ -12,8 +12,8 @@ import pyarrow.csv
 
 from cloudvigil.core.errors import InputError
 from cloudvigil.core.tables.columns import ENTITY_NAMES, TIME_NAMES, plain_name
-from cloudvigil.core.tables.times import DATE
 from cloudvigil.data.reading.options import Notes, refuse_oversized
+from cloudvigil.data.reading.times import DATE
 
 _FIRST_LINES = 60
 _MOST_CUT_ROWS = 3

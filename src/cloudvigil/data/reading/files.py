@@ -38,9 +38,10 @@ class Reading:
 
     data: Telemetry
     notes: Notes
+    files: tuple[Path, ...] = ()
 
 
-def read(paths: Paths, **options: Any) -> Telemetry:
+def read(paths: Paths | pd.DataFrame, **options: Any) -> Telemetry:
     """Read files or folders of CSV, TSV, Parquet, or Prometheus or CloudWatch JSON, in any shape.
 
     `options` are the fields of `ReadOptions`. Rows come back grouped by VM and in time order.
@@ -51,8 +52,14 @@ def read(paths: Paths, **options: Any) -> Telemetry:
     return reading.data
 
 
-def read_files(paths: Paths, options: ReadOptions) -> Reading:
+def read_files(paths: Paths | pd.DataFrame, options: ReadOptions) -> Reading:
     """Like `read`, with a record of what was assumed and repaired."""
+    if isinstance(paths, pd.DataFrame):
+        notes, table = Notes(), with_plain_columns(paths)
+        if table.empty:
+            raise InputError("the table has no rows of data")
+        frame = Shaper(options, notes, DEFAULT_ENTITY, "value").tidy(table)
+        return Reading(_joined([frame], options, notes), notes)
     given = [Path(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     files = list(dict.fromkeys(file for path in given for file in _files(path)))
     notes, frames = Notes(), []
@@ -67,7 +74,7 @@ def read_files(paths: Paths, options: ReadOptions) -> Reading:
             notes.count("JSON files that are not telemetry, skipped", 1)
     pa.default_memory_pool().release_unused()
     try:
-        return Reading(_joined(frames, options, notes), notes)
+        return Reading(_joined(frames, options, notes), notes, tuple(files))
     except InputError as error:
         raise InputError(f"{listed(given)}: {error}") from None
 

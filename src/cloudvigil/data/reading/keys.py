@@ -14,9 +14,9 @@ from cloudvigil.core.tables.columns import (
     plain_name,
 )
 from cloudvigil.core.tables.steps import typical_step
-from cloudvigil.core.tables.times import DATE, Clock, is_zoneless, parse_times
 from cloudvigil.data.reading.numbers import plain_numbers
 from cloudvigil.data.reading.options import Notes, ReadOptions
+from cloudvigil.data.reading.times import DATE, Clock, is_zoneless, parse_times
 
 _CLOCK_TIME = r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)?"
 _SAMPLE = 200

@@ -26,7 +26,7 @@ class ReadOptions(Settings):
     """Columns that are never features, beside the usual names of targets and identifiers."""
     timezone: str | None = None
     """Of the times that name none, such as Europe/Berlin. UTC by default."""
-    date_order: Literal["dmy", "mdy"] | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
     decimal: Literal["point", "comma"] | None = None
     columns: Literal["metrics", "vms"] | None = None
     """What the columns are in a file with no VM column."""
