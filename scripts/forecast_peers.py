@@ -26,7 +26,7 @@ from cloudvigil import metrics
 from cloudvigil.core.estimators.forecasts import STATISTICS
 from cloudvigil.core.tables.telemetry import concat
 from cloudvigil.data import load_dataset
-from cloudvigil.experiments.rolling_origin import RollingOrigin
+from cloudvigil.experiments.general_protocols.rolling_origin import RollingOrigin
 
 HORIZON, STRIDE, PEER_CONTEXT = 24, 72, 2048
 CHRONOS_2, BOLT = "amazon/chronos-2", "amazon/chronos-bolt-small"

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import cloudvigil as cv
 from cloudvigil.alerting import AlertRule, AlertStream, detect, stream
 from cloudvigil.core.tables.telemetry import Telemetry
-from cloudvigil.experiments.alerts import causes_named
+from cloudvigil.experiments.general_protocols.alerts import causes_named
 from cloudvigil.preprocessing import Windows, run_depth
 
 START = pd.Timestamp("2025-01-06", tz="UTC")

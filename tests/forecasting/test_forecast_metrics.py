@@ -7,7 +7,7 @@ from hypothesis.extra.numpy import arrays
 
 from cloudvigil import metrics
 from cloudvigil.core.errors import InputError
-from cloudvigil.experiments.rolling_origin import to_band
+from cloudvigil.experiments.general_protocols.rolling_origin import to_band
 from cloudvigil.metrics.forecast import relative_error
 
 TRUTH = [0.2, 0.4, 0.3, 0.5, 0.6, 0.6, 0.8, 0.4]

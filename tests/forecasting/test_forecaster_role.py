@@ -4,7 +4,7 @@ import pytest
 
 import cloudvigil as cv
 from cloudvigil.core.errors import InputError
-from cloudvigil.experiments.rolling_origin import RollingOrigin
+from cloudvigil.experiments.general_protocols.rolling_origin import RollingOrigin
 from cloudvigil.metrics import interval_coverage
 from cloudvigil.preprocessing import split_by_time
 

@@ -1,6 +1,7 @@
 """Experiments from YAML: independent jobs, saved as they finish, then tables and verdicts."""
 
-from cloudvigil.experiments.config import Config, load_config
+from cloudvigil.experiments.config import Config
+from cloudvigil.experiments.jobs import load_config
 from cloudvigil.experiments.results import Results
 from cloudvigil.experiments.runner import run
 

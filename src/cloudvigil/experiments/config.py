@@ -1,6 +1,6 @@
 """The experiment config: what it may hold, and where the shipped ones are."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any
@@ -73,6 +73,13 @@ class Config(Settings):
     experiments: dict[Name, Experiment] = Field(min_length=1)
     check: Tolerances = Field(default_factory=Tolerances)
 
+    _file: Path | None = None
+
+    @property
+    def file(self) -> Path | None:
+        """The file that the config was read from, if any."""
+        return self._file
+
     @field_validator("experiments", mode="before")
     @classmethod
     def _without_switched_off(cls, experiments: Any) -> Any:
@@ -100,25 +107,33 @@ def locate(config: str | Path) -> Path:
     return shipped[name]
 
 
-def load_config(config: str | Path, overrides: Sequence[str] = ()) -> Config:
-    """Read and check a config, down to every model's settings. `overrides` are `a.b=value`."""
-    from cloudvigil.experiments.jobs import plan
-
-    path = locate(config)
-    settings = with_overrides(read_yaml(path), overrides)
+def read_config(path: Path, overrides: Sequence[str]) -> Config:
+    """The config in a file, after `overrides`. Its models and protocols are not looked up."""
+    # The file names its data from its own folder, and `--set` from the working folder.
+    settings = with_overrides(_anchored(read_yaml(path), path.parent), overrides)
     with within(path):
-        loaded = Config(**settings)
-        _refuse_unused(loaded, overrides)
-        # A file is named relative to the config that names it.
-        datasets = {
-            name: spec | {"path": str((path.parent / str(spec["path"])).resolve())}
-            if "path" in spec
-            else spec
-            for name, spec in loaded.datasets.items()
-        }
-        loaded = loaded.model_copy(update={"datasets": datasets})
-        plan(loaded)
-    return loaded
+        config = Config(**_anchored(settings, Path.cwd()))
+        _refuse_unused(config, overrides)
+    config._file = path.resolve()
+    return config
+
+
+def describe(setting: Mapping[str, Any]) -> str:
+    """A swept setting as it stands in results.csv, such as `size=8`."""
+    return " ".join(f"{key}={value}" for key, value in setting.items())
+
+
+def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """`settings` with each data set's `path` made absolute, from `folder`."""
+
+    def anchor(dataset: Any) -> Any:
+        if not isinstance(dataset, dict) or "path" not in dataset:
+            return dataset
+        return dataset | {"path": str((folder / Path(str(dataset["path"])).expanduser()).resolve())}
+
+    if not isinstance(datasets := settings.get("datasets"), dict):
+        return settings
+    return settings | {"datasets": {name: anchor(dataset) for name, dataset in datasets.items()}}
 
 
 def _refuse_unused(config: Config, overrides: Sequence[str]) -> None:

@@ -5,7 +5,7 @@ import inspect
 import itertools
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -18,7 +18,7 @@ from cloudvigil.core.saving.registry import model_class, model_names
 from cloudvigil.core.saving.versions import source_digest
 from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.core.yaml_file import within
-from cloudvigil.experiments.config import MOST_JOBS, Config, Experiment
+from cloudvigil.experiments.config import MOST_JOBS, Config, Experiment, locate, read_config
 from cloudvigil.experiments.papers import paper_named
 from cloudvigil.experiments.protocol import Outcome, Protocol, protocol_class
 from cloudvigil.experiments.sources import SOURCES, Source, make_source
@@ -56,6 +56,29 @@ class Job:
             self.seed,
         ]
         return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def load_config(config: str | Path, overrides: Sequence[str] = ()) -> Config:
+    """Read a config and check it, down to every model's settings.
+
+    Parameters
+    ----------
+    config : str or Path
+        A YAML file, or the name of a shipped config such as ``papers/som``.
+    overrides : sequence of str
+        Changes of the form ``a.b=value``, as ``--set`` takes them.
+
+    Examples
+    --------
+    >>> from cloudvigil.experiments import load_config
+    >>> load_config("smoke/detect", ["seeds=2"]).seeds
+    [0, 1]
+    """
+    path = locate(config)
+    loaded = read_config(path, overrides)
+    with within(path):
+        plan(loaded)
+    return loaded
 
 
 def plan(config: Config, device: Device | None = None) -> list[Job]:
@@ -99,11 +122,6 @@ def resolve(config: Config) -> Config:
         },
     }
     return config.model_copy(update=written_out)
-
-
-def describe(setting: Mapping[str, Any]) -> str:
-    """A swept setting as it stands in results.csv, such as `size=8`."""
-    return " ".join(f"{key}={value}" for key, value in setting.items())
 
 
 def _axes(config: Config, experiment: Experiment) -> list[list[Any]]:

@@ -14,10 +14,10 @@ from cloudvigil.core.settings import Settings
 from cloudvigil.core.tables.telemetry import Telemetry
 
 _PROTOCOLS = {
-    "alerts": "alerts:Alerting",
+    "alerts": "general_protocols.alerts:Alerting",
     "contrastive/time-split": "papers.contrastive.protocol:TimeSplit",
-    "detection": "detection:Detection",
-    "rolling-origin": "rolling_origin:RollingOrigin",
+    "detection": "general_protocols.detection:Detection",
+    "rolling-origin": "general_protocols.rolling_origin:RollingOrigin",
     "som/cost": "papers.som.protocols:Cost",
     "som/injected-faults": "papers.som.protocols:InjectedFaults",
     "tcn-cnn-dqn/classification": "papers.tcn_cnn_dqn.classification:Classification",

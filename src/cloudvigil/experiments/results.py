@@ -10,8 +10,7 @@ import pandas as pd
 
 from cloudvigil.core.arrays import Array
 from cloudvigil.core.errors import ConfigError, listed
-from cloudvigil.experiments.config import Config
-from cloudvigil.experiments.jobs import describe
+from cloudvigil.experiments.config import Config, describe
 from cloudvigil.experiments.protocol import Outcome
 from cloudvigil.experiments.run_folder import JobRecord, RunFolder
 from cloudvigil.metrics import Estimate, estimate

@@ -15,8 +15,8 @@ from cloudvigil.core.saving.devices import Device
 from cloudvigil.core.saving.files import write_atomically
 from cloudvigil.core.saving.versions import versions
 from cloudvigil.data.catalogue import data_directory
-from cloudvigil.experiments.config import Config, load_config
-from cloudvigil.experiments.jobs import Job, plan, resolve
+from cloudvigil.experiments.config import Config
+from cloudvigil.experiments.jobs import Job, load_config, plan, resolve
 from cloudvigil.experiments.results import Results
 from cloudvigil.experiments.run_folder import JobRecord, RunFolder, RunRecord
 from cloudvigil.experiments.write_up import report_files

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from cloudvigil.experiments.jobs import describe
+from cloudvigil.experiments.config import describe
 from cloudvigil.experiments.results import Selection
 from cloudvigil.metrics import Estimate, compare
 from cloudvigil.report import Table

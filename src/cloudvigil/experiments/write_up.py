@@ -5,7 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from cloudvigil.core.errors import ConfigError
-from cloudvigil.experiments.jobs import describe
+from cloudvigil.experiments.config import describe
 from cloudvigil.experiments.papers import Paper, paper_named
 from cloudvigil.experiments.results import Results, Selection
 from cloudvigil.experiments.summaries import (

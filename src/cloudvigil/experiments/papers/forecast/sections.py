@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
+from cloudvigil.experiments.general_protocols.rolling_origin import to_band
 from cloudvigil.experiments.papers.forecast.design import (
     HYBRID,
     LONG,
@@ -15,7 +16,6 @@ from cloudvigil.experiments.papers.forecast.design import (
     measures,
 )
 from cloudvigil.experiments.results import Results, Selection
-from cloudvigil.experiments.rolling_origin import to_band
 from cloudvigil.experiments.summaries import INTERVALS, estimates_line, summary_table
 from cloudvigil.forecasting import spocu
 from cloudvigil.report import Block, Chart, Section

@@ -12,7 +12,7 @@ from cloudvigil.core.estimators.detector import Detector
 from cloudvigil.core.tables.labels import Labels
 from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.core.tables.times import NANOSECONDS_PER_DAY
-from cloudvigil.experiments.detection import SplitSeries
+from cloudvigil.experiments.general_protocols.detection import SplitSeries
 from cloudvigil.experiments.protocol import Outcome
 from cloudvigil.metrics import EventCounts, event_counts, runs, vus_pr
 from cloudvigil.metrics.inputs import ratio

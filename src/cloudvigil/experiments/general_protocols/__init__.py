@@ -1,0 +1,1 @@
+"""The protocols that belong to no paper: `detection`, `alerts` and `rolling-origin`."""
