@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 from stand_ins import StandInAlertmanager, fleet, stamp
 
-from cloudvigil.live import alertmanager as delivery
+from cloudvigil.live.outputs import alertmanager as delivery
 
 DOWN = 503, ""
 

@@ -12,7 +12,7 @@ from stand_ins import at, stamp
 from watching import CLIENT
 
 from cloudvigil.live.prometheus import Prometheus
-from cloudvigil.live.queries import NODE_EXPORTER, Source
+from cloudvigil.live.prometheus.queries import NODE_EXPORTER, Source
 
 pytestmark = live
 

@@ -20,7 +20,7 @@ from watching import CLIENT, incident_lines, page
 
 import cloudvigil as cv
 from cloudvigil.live.prometheus import Prometheus
-from cloudvigil.live.queries import NODE_EXPORTER, Source
+from cloudvigil.live.prometheus.queries import NODE_EXPORTER, Source
 
 pytestmark = live
 

@@ -15,7 +15,7 @@ from stand_ins import at, fleet
 
 import cloudvigil as cv
 from cloudvigil.core.errors import InputError
-from cloudvigil.live.incident_file import append_once
+from cloudvigil.live.incidents import append_once
 
 HOGS = [("a", 298, 305), ("b", 310, 315)]
 EVENTS = sorted((event, "anomaly", vm) for event in ("opened", "resolved") for vm in "ab")

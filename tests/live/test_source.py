@@ -16,7 +16,7 @@ from watching import page
 import cloudvigil as cv
 from cloudvigil.live.config import WatchConfig
 from cloudvigil.live.prometheus import Prometheus
-from cloudvigil.live.queries import Source
+from cloudvigil.live.prometheus.queries import Source
 
 SECRET = "s3cr3t-w0rd"
 QUERIES = ("--query", "cpu", "--query", "memory=memory * 1", "--start", stamp(0))

@@ -16,7 +16,7 @@ from cloudvigil.data.reading.times import Clock, parse_times
 from cloudvigil.live.durations import DURATION, SECOND, seconds, ticks
 
 if TYPE_CHECKING:
-    from cloudvigil.live.queries import Source
+    from cloudvigil.live.prometheus.queries import Source
 
 _USUAL_STEP, _USUAL_RANGE = 60 * SECOND, "7d"
 _NAMED = re.compile(r"\s*([\w.%/ -]+?)\s*=(?![=~])(.+)", re.S)
@@ -53,7 +53,7 @@ def _read_prometheus(files: Files, inputs: Inputs | None) -> Reading:
 
 def _source(files: Files) -> "Source":
     from cloudvigil.live.config import WatchConfig
-    from cloudvigil.live.queries import NODE_EXPORTER, SELECTOR, Source
+    from cloudvigil.live.prometheus.queries import NODE_EXPORTER, SELECTOR, Source
 
     address = files.paths[0]
     settings: dict[str, Any] = (

@@ -13,7 +13,7 @@ from cloudvigil.core.yaml_file import read_yaml, within
 from cloudvigil.live.durations import Duration
 from cloudvigil.live.endpoint import ADDRESS_ALONE, Endpoint
 from cloudvigil.live.mitigation.settings import MitigationSettings
-from cloudvigil.live.queries import Source
+from cloudvigil.live.prometheus.queries import Source
 
 _HOUR, _DAY = 3600, 86_400
 _LabelName = Annotated[str, Field(pattern=r"^[a-zA-Z_][a-zA-Z0-9_]*$")]

@@ -1,11 +1,13 @@
-"""Incidents, and the ledger of what has been said about them."""
+"""Incidents, the ledger of what has been said about them, and the incident file."""
 
 import hashlib
 import json
 import logging
 import math
-from collections.abc import Callable, Iterable
+import os
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -151,3 +153,18 @@ class Ledger:
     def _note(self, event: str, incident: Incident) -> None:
         self.unwritten.append(incident.line(event))
         log.info("%s %s %r", event, incident.identity["incident"], incident.summary)
+
+
+def append_once(file: Path, lines: Sequence[str]) -> None:
+    """Add those of `lines` that the file does not end with, and finish a half-written one."""
+    wanted = [line.encode() for line in lines]
+    # Opened anew each time, so that the file can be rotated.
+    with file.open("a+b") as stream:
+        stream.seek(max(stream.tell() - sum(map(len, wanted)) - 1, 0))
+        *whole, cut = stream.read().split(b"\n")
+        there = {line + b"\n" for line in whole}
+        text = b"".join(line for line in wanted if line not in there)
+        if text:
+            stream.write(text[len(cut) :] if text.startswith(cut) else b"\n" + text)
+            stream.flush()
+            os.fsync(stream.fileno())

@@ -9,15 +9,14 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
 from cloudvigil.core.tables.steps import CARRY_LIMIT
-from cloudvigil.live.alertmanager import Alertmanagers
 from cloudvigil.live.config import WatchConfig
 from cloudvigil.live.durations import SECOND, iso, ticks
 from cloudvigil.live.endpoint import ServiceError
-from cloudvigil.live.health import Health, Status
-from cloudvigil.live.incident_file import append_once
-from cloudvigil.live.incidents import KINDS, NO_ANSWER, Incident
+from cloudvigil.live.incidents import KINDS, NO_ANSWER, Incident, append_once
+from cloudvigil.live.outputs.alertmanager import Alertmanagers
+from cloudvigil.live.outputs.health import Health, Status
 from cloudvigil.live.prometheus import Prometheus
-from cloudvigil.live.scorer import Scorer, Step
+from cloudvigil.live.scoring.scorer import Step, StepScorer
 from cloudvigil.live.state import StateFolder
 
 if TYPE_CHECKING:
@@ -37,7 +36,7 @@ class Watcher:
     """Call `run`, or `poll` at times of your own; then `save` and `close`."""
 
     def __init__(self, config: WatchConfig) -> None:
-        self.config, self.scorer = config, Scorer(config)
+        self.config, self.scorer = config, StepScorer(config)
         self.on_step: list[Callable[[Step], None]] = []
         """Called with each step that is scored for the first time."""
         self.problems: dict[str, str] = {"data": "no step is scored yet"}

@@ -17,8 +17,7 @@ from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from cloudvigil.core.errors import CloudvigilError
 from cloudvigil.core.saving.versions import source_digest, versions
-from cloudvigil.parallel.processes import IDLE_SECONDS, ONE_THREAD
-from cloudvigil.parallel.tasks import Attempt, Task
+from cloudvigil.parallel.tasks import IDLE_SECONDS, ONE_THREAD, Attempt, Task
 
 # Dask has glibc give memory back at once, which makes every large array a system call.
 _USUAL_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}

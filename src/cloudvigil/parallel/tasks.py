@@ -10,6 +10,9 @@ from typing import Any, Protocol, Self
 
 from cloudvigil.core.errors import CloudvigilError
 
+ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
+IDLE_SECONDS = 60
+
 
 @dataclass(frozen=True)
 class Task:

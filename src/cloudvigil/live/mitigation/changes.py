@@ -1,13 +1,23 @@
-"""Restricting a domain and releasing it. A crash at any point leaves a journal that undoes it."""
+"""What is done to a domain: restricting it, releasing it, and dumping its memory.
 
+A crash at any point leaves a journal that undoes the restriction.
+"""
+
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 from cloudvigil.core.errors import InputError, listed
 from cloudvigil.live.mitigation.journal import Change, Event, Journal, Restriction
 from cloudvigil.live.mitigation.knobs import KNOBS, Domain, connected, libvirt
 from cloudvigil.live.mitigation.settings import MitigationSettings
+
+_GB = 10**9
+_DEVICE_MEMORY = 300 * 2**20
+"""Video memory and firmware, which a dump holds too."""
+_LEAST_FREE_SHARE = 0.1
 
 
 def restrict(
@@ -113,3 +123,29 @@ def undo(folder: Path, vms: Sequence[str] = ()) -> list[Event]:
         journal.save()
         journal.note(events)
         return events
+
+
+def dump(folder: Path, vm: str, domain: Domain, settings: MitigationSettings) -> Event:
+    """Dump the guest, secrets and all, if the budget and the disk have room. No dump is removed."""
+    folder.mkdir(mode=0o700, exist_ok=True)
+    folder.chmod(0o700)
+    needed, disk = 1024 * domain.maxMemory() + _DEVICE_MEMORY, shutil.disk_usage(folder)
+    budget_left = settings.dump_budget_gb * _GB - sum(f.stat().st_size for f in folder.iterdir())
+    rooms = {
+        "`dump_budget_gb` leaves": budget_left,
+        "keeping a tenth of the disk free leaves": disk.free - _LEAST_FREE_SHARE * disk.total,
+    }
+    for limit, room in rooms.items():
+        if room < needed:
+            sizes = f"{needed / _GB:.1f} GB, and {limit} {max(room, 0) / _GB:.1f}"
+            return Event(vm, "check", "withheld", f"a dump needs {sizes}")
+
+    path = folder.resolve() / f"{domain.UUIDString()}-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}.dump"
+    path.touch(mode=0o600, exist_ok=False)
+    flags = libvirt.VIR_DUMP_MEMORY_ONLY if settings.dump_memory_only else 0
+    try:
+        domain.coreDumpWithFormat(str(path), libvirt.VIR_DOMAIN_CORE_DUMP_FORMAT_RAW, flags)
+    except libvirt.libvirtError:
+        path.unlink(missing_ok=True)
+        raise
+    return Event(vm, "check", "done", f"memory dumped to {path}")

@@ -111,8 +111,7 @@ class Executor:
         return ""
 
     def _carry_out(self, journal: Journal, vm: str, action: Action) -> list[Event]:
-        from cloudvigil.live.mitigation.changes import restrict
-        from cloudvigil.live.mitigation.dumps import dump
+        from cloudvigil.live.mitigation.changes import dump, restrict
         from cloudvigil.live.mitigation.knobs import connected, libvirt
 
         settings, events = self.settings, list[Event]()

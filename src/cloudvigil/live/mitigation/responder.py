@@ -14,7 +14,7 @@ from cloudvigil.live.durations import SECOND
 from cloudvigil.live.mitigation.executor import Executor
 from cloudvigil.live.mitigation.journal import Journal
 from cloudvigil.live.mitigation.settings import MitigationSettings
-from cloudvigil.live.scorer import Step
+from cloudvigil.live.scoring.scorer import Step
 from cloudvigil.vmshield import Decisions, MitigationController, threat_of
 
 _MOST_LATE = 600 * SECOND

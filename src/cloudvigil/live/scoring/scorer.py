@@ -19,9 +19,9 @@ from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.live.config import WatchConfig
 from cloudvigil.live.durations import SECOND, ticks
 from cloudvigil.live.incidents import Incident, incidents_in
-from cloudvigil.live.labels import LabelFeed
-from cloudvigil.live.outages import Outages
-from cloudvigil.live.prometheus import READINGS_AT_ONCE
+from cloudvigil.live.prometheus.client import READINGS_AT_ONCE
+from cloudvigil.live.scoring.labels import LabelFeed
+from cloudvigil.live.scoring.outages import Outages
 
 if TYPE_CHECKING:
     from cloudvigil.dqn import AdaptiveClassifier
@@ -51,7 +51,7 @@ class Step:
         return dict(zip(vms, self.scores.values[rows].tolist(), strict=True))
 
 
-class Scorer:
+class StepScorer:
     """Everything in a checkpoint."""
 
     outages: Outages

@@ -1,0 +1,1 @@
+"""From the rows of each step to scores and incidents."""
