@@ -14,7 +14,7 @@ from importlib import import_module
 from multiprocessing import get_context
 from pathlib import Path
 
-PARTS = ("models", "readers", "measures", "commands", "training", "races")
+PARTS = ("models", "readers", "measures", "commands", "races")
 COLUMNS = ["part", "subject", "work", "size", "seconds", "megabytes", "peer", "peer_seconds"]
 
 

@@ -40,7 +40,7 @@ def gpu_work(request, monkeypatch):
 
     if request.param == "mock":
         monkeypatch.setattr(device, "cuda_available", lambda: True)
-        monkeypatch.setattr(device, "_has", lambda _: False)
+        monkeypatch.setattr(device, "has_bfloat16", lambda _: False)
     seen.append(count())
     with mock if request.param == "mock" else nullcontext():
         yield used

@@ -41,7 +41,7 @@ class Chronos2(Forecaster):
         pipeline = load_pipeline(self.checkpoint, str(choose_device(self.device)))
         # It masks missing readings itself.
         pasts = [series.readings[max(0, last + 1 - self.history) : last + 1].T for last in origins]
-        with seeded(self.seed):
+        with seeded(self.seed, self.device):
             found = pipeline.predict(pasts, self.horizon, batch_size=8)
         quantiles = np.stack(found).transpose(0, 3, 1, 2).astype(float)
         levels, wanted = pipeline.quantiles, (0.5, *self.tails, *_DECILES)
@@ -57,7 +57,7 @@ def load_pipeline(checkpoint: str, device: str) -> Any:
     from chronos import Chronos2Model, Chronos2Pipeline
 
     try:
-        with seeded(0):
+        with seeded(0, "cpu"):
             model = Chronos2Model.from_pretrained(checkpoint, use_safetensors=True)
     except (OSError, ValueError, AssertionError) as error:
         raise InputError(f"cannot load Chronos-2 from {checkpoint!r}: {error}") from error

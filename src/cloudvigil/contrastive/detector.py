@@ -1,10 +1,9 @@
 """The paper's promise, which its own method does not keep: detection with few labels or none."""
 
-from collections.abc import Iterable, Iterator
-
 import numpy as np
 from pydantic import Field
-from torch import Tensor
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LRScheduler
 
 from cloudvigil.contrastive.batches import (
     HEALTHY,
@@ -18,7 +17,7 @@ from cloudvigil.core.arrays import Ints
 from cloudvigil.core.estimators.inputs import Batch
 from cloudvigil.core.saving.registry import register
 from cloudvigil.core.tables.labels import UNLABELLED, Labels
-from cloudvigil.nn.optimiser import Adam, Optimiser
+from cloudvigil.nn.training import linear_decay
 from cloudvigil.preprocessing import Windows
 
 _THRESHOLDS = (0.5, 0.8)
@@ -61,18 +60,6 @@ class ContrastiveDetector(JointDetector):
         if self._threshold is not None and not self._history.validation:
             self._threshold = float(np.clip(self._threshold, *_THRESHOLDS))
 
-    def _optimiser(self, parameters: Iterable[Tensor]) -> Optimiser:
-        optimiser = _SlowingAdam(parameters, self.learning_rate, self.weight_decay, self.clip_norm)
-        steps = self.epochs * self.epoch_steps
-        optimiser.rates = iter(self.learning_rate * np.minimum(1, 2 - 2 * np.arange(steps) / steps))
-        return optimiser
-
-
-class _SlowingAdam(Adam):
-    """Takes the rate of each step from `rates`."""
-
-    rates: Iterator[float]
-
-    def step(self, loss: Tensor) -> None:
-        self.rate = float(next(self.rates))
-        super().step(loss)
+    def _scheduler(self, optimiser: Optimizer) -> LRScheduler:
+        updates = self.epochs * self.epoch_steps
+        return linear_decay(optimiser, updates, decay=updates / 2)

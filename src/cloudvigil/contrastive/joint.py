@@ -1,5 +1,6 @@
 """The paper's method: an encoder and a linear head, trained together on labelled windows."""
 
+from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -110,13 +111,13 @@ class JointDetector(Detector, Training):
                 training, validation = rest, Validation(windows, codes, held, self._scores_of, rng)
 
         batches = self._batches(windows.keep(training), codes[training], rng)
-        with seeded(self.seed):
+        with seeded(self.seed, self.device):
             encoder = build_encoder(self.encoder, len(batch.data.metrics), self.window)
             self._network = ClassifierNetwork(encoder, Head((WIDTH, 1), 0))
             self._history = self._train(
                 self._network,
-                lambda: np.arange(self.epoch_steps)[:, None],
-                lambda _: self._loss(*next(batches), rng),
+                lambda: islice(batches, self.epoch_steps),
+                lambda drawn: self._loss(*drawn, rng),
                 validation.loss if validation else None,
             )
         if validation:

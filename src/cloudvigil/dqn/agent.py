@@ -1,5 +1,6 @@
 """Deep Q-learning with replay, a target network and a falling epsilon (Algorithm 1)."""
 
+from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ from cloudvigil.core.arrays import Floats
 from cloudvigil.core.errors import InputError, NotFittedError
 from cloudvigil.core.estimators.model import Model
 from cloudvigil.core.saving.registry import register
-from cloudvigil.nn import Device, Training, choose_device, seeded
+from cloudvigil.nn import Device, choose_device, linear_decay, seeded, train
 from cloudvigil.nn.classifier import Width
 from cloudvigil.nn.head import Head
 
@@ -89,12 +90,28 @@ class DQNAgent(Model):
     def fit(self, env: gymnasium.Env[Any, Any]) -> Self:
         """Learn from scratch by acting in `env` for `steps` steps."""
         state_size, actions = _sizes(env)
+        with seeded(self.seed, "cpu"):
+            network = Head((state_size, *self.hidden, actions), dropout=0)
+        network.place(self.device)
+
+        def loss(batch: tuple[torch.Tensor, ...]) -> torch.Tensor:
+            states, taken, goals = batch
+            return torch.nn.functional.mse_loss(network(states).gather(1, taken), goals)
+
+        optimiser = torch.optim.Adam(network.parameters(), self.learning_rate, fused=True)
+        updates = self.steps - self.learning_starts + 1
+        scheduler = linear_decay(optimiser, updates, self.steps / 2) if self.anneal else None
+        train(network, optimiser, lambda: self._experience(env, network), loss, scheduler=scheduler)
+        self._network = network
+        return self
+
+    def _experience(
+        self, env: gymnasium.Env[Any, Any], network: Head
+    ) -> Iterator[tuple[torch.Tensor, ...]]:
+        """Act in `env`. After each step, yield replayed states, their actions and their targets."""
+        state_size, actions = _sizes(env)
         rng, device = np.random.default_rng(self.seed), choose_device(self.device)
-        with seeded(self.seed):
-            network = Head((state_size, *self.hidden, actions), dropout=0).eval().to(device)
         target = deepcopy(network).requires_grad_(False)
-        training = Training(learning_rate=self.learning_rate)
-        optimiser = training._optimiser(network.parameters())
         replay = Replay(min(self.replay_size, self.steps), state_size)
 
         total = 0.0
@@ -109,19 +126,12 @@ class DQNAgent(Model):
                 state, _ = env.reset()
 
             if replay.added >= self.learning_starts:
-                if self.anneal:
-                    left = min(2 * (1 - step / self.steps), 1)
-                    optimiser.rate = left * self.learning_rate
                 states, nexts, taken, rewards, goes_on = replay.sample(self.batch_size, rng, device)
                 rewards = self.reward_scale * (rewards - self.centre_rewards * total / (step + 1))
                 goals = rewards + self.gamma * goes_on * target(nexts).amax(1, keepdim=True)
-                values = network(states).gather(1, taken.long())
-                training._step(optimiser, torch.nn.functional.mse_loss(values, goals))
+                yield states, taken.long(), goals
             if (step + 1) % self.target_period == 0:
                 target.load_state_dict(network.state_dict())
-
-        self._network = network
-        return self
 
 
 def _values(network: Head, state: Floats) -> Floats:

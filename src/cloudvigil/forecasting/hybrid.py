@@ -62,7 +62,7 @@ class ResidualHybrid(LinearForecaster, Training):
         rows = np.arange(len(inputs))
         trained, held = np.split(rows, [sum(len(windows) for windows, _ in training)])
 
-        with seeded(self.seed):
+        with seeded(self.seed, self.device):
             network = self._network = self._new_network(metrics)
 
             def loss(chosen: Ints) -> Tensor:

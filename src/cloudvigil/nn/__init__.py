@@ -2,7 +2,7 @@
 
 from cloudvigil.nn.device import Device, choose_device, seeded
 from cloudvigil.nn.network import Network, infer
-from cloudvigil.nn.training import History, Training, shuffled_batches
+from cloudvigil.nn.training import History, Training, linear_decay, shuffled_batches, train
 
 __all__ = [
     "Device",
@@ -11,6 +11,8 @@ __all__ = [
     "Training",
     "choose_device",
     "infer",
+    "linear_decay",
     "seeded",
     "shuffled_batches",
+    "train",
 ]

@@ -150,7 +150,7 @@ class NeuralClassifier(FineTunable, Training):
         self._accuracies, self._checkpoints = [], {}
         if self.balancing == "smote":
             windows, codes, training = with_synthetic(windows, codes, training, self.seed)
-        with seeded(self.seed):
+        with seeded(self.seed, self.device):
             encoder = self._encoder(batch.data.metrics)
             head = Head((encoder.width, *self.hidden, len(self.classes)), self.dropout)
             self._network = ClassifierNetwork(encoder, head)

@@ -37,7 +37,7 @@ class Network(nn.Module):
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> Self:
         """The network on the CPU, ready to be run."""
-        with seeded(0):
+        with seeded(0, "cpu"):
             network = cls(**saved["architecture"])
         try:
             network.load_state_dict({k: torch.from_numpy(w) for k, w in saved["weights"].items()})

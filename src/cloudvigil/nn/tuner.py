@@ -5,7 +5,7 @@ from copy import deepcopy
 from typing import Any, Self
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from cloudvigil.core.arrays import Floats, Ints
 from cloudvigil.core.fine_tuning import Layers
@@ -13,8 +13,7 @@ from cloudvigil.core.saving.storage import storable
 from cloudvigil.nn.device import Device, bfloat16
 from cloudvigil.nn.head import ClassifierNetwork
 from cloudvigil.nn.network import infer
-from cloudvigil.nn.optimiser import Adam
-from cloudvigil.nn.training import Training
+from cloudvigil.nn.training import train
 
 
 @storable("network-tuner")
@@ -35,7 +34,7 @@ class NetworkTuner:
             "mixed_precision": mixed_precision,
         }
         self._mixed = mixed_precision and layers == "all"
-        self._training = Training(learning_rate=learning_rate)
+        self._learning_rate = learning_rate
         self._frozen, self._original = _cut(pretrained, layers)
         self._tuned = _cut(self.network, layers)[1]
         # On a small cache and few steps, dropout only slows adaptation down.
@@ -52,44 +51,54 @@ class NetworkTuner:
         return infer(self.network, features, lambda inputs: layers(inputs).softmax(1))
 
     def train(self, batches: Iterable[tuple[Floats, Ints]]) -> None:
-        self._tuned.train()
-        for features, codes in batches:
-            inputs = self.network.tensor(features)
-            with bfloat16(inputs.device, self._mixed):
-                logits = self._tuned(inputs)
-            targets = torch.tensor(codes, device=inputs.device)
-            self._training._step(self._optimiser, nn.functional.cross_entropy(logits, targets))
-        self._tuned.eval()
+        optimiser = self._resumed_optimiser()
+        train(self._tuned, optimiser, lambda: batches, self._loss)
+        self._moments = {
+            str(index): {name: tensor.cpu().numpy() for name, tensor in state.items()}
+            for index, state in optimiser.state_dict()["state"].items()
+        }
 
     def reset(self) -> None:
         self._tuned.load_state_dict(self._original.state_dict())
-        self._optimiser = Adam(self._tuned.parameters(), self._training.learning_rate, 0, None)
+        self._moments = {}
 
     def place(self, device: Device | None) -> None:
-        """Move both sets of weights, and the optimiser's moments with them."""
+        """Move both sets of weights."""
         self.pretrained.place(device)
         self.network.place(device)
-        for moments, weights in zip(self._optimiser.moments, self._tuned.parameters(), strict=True):
-            moments |= {name: tensor.to(weights.device) for name, tensor in moments.items()}
 
     def to_saved(self) -> dict[str, Any]:
-        """Both sets of weights, and the optimiser's moments."""
-        moments = {
-            str(index): {name: tensor.cpu().numpy() for name, tensor in state.items()}
-            for index, state in enumerate(self._optimiser.moments)
-        }
+        """Both sets of weights, and Adam's state for each tuned parameter."""
         networks = {"pretrained": self.pretrained, "network": self.network}
-        return networks | {"settings": self.settings, "moments": moments}
+        return networks | {"settings": self.settings, "moments": self._moments}
 
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> Self:
         """The inverse of `to_saved`."""
         tuner = cls(saved["pretrained"], **saved["settings"])
         tuner.network.load_state_dict(saved["network"].state_dict())
-        for index, moments in saved["moments"].items():
-            for name, array in moments.items():
-                tuner._optimiser.moments[int(index)][name].copy_(torch.from_numpy(array))
+        tuner._moments = saved["moments"]
         return tuner
+
+    def _loss(self, batch: tuple[Floats, Ints]) -> Tensor:
+        features, codes = batch
+        inputs = self.network.tensor(features)
+        with bfloat16(inputs.device, self._mixed):
+            logits = self._tuned(inputs)
+        return nn.functional.cross_entropy(logits, torch.tensor(codes, device=inputs.device))
+
+    def _resumed_optimiser(self) -> torch.optim.Adam:
+        """Adam as the last fine-tune left it, on whichever device the weights are."""
+        parameters = list(self._tuned.parameters())
+        optimiser = torch.optim.Adam(parameters, self._learning_rate, fused=True)
+        for index, moments in self._moments.items():
+            weights = parameters[int(index)]
+            state = optimiser.state[weights]
+            for name, array in moments.items():
+                # The fused kernel needs each moment laid out in memory as its weights are.
+                tensor = torch.empty_like(weights) if array.ndim else weights.new_empty(())
+                state[name] = tensor.copy_(torch.from_numpy(array))
+        return optimiser
 
 
 def _cut(network: ClassifierNetwork, layers: Layers) -> tuple[nn.Module, nn.Module]:

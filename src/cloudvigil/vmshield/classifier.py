@@ -131,7 +131,7 @@ class BoostedTransformer(Model, Classifying):
         validation = None
         if self.early_stopping and len(held):
             validation = partial(sampled_loss, partial(loss, (sequences, codes)), held, 4096)
-        with seeded(self.seed):
+        with seeded(self.seed, self.device):
             network = ThreatTransformer(
                 window=sequences.shape[1],
                 metrics=sequences.shape[2],

@@ -134,7 +134,7 @@ class FeatureEncoder(Detector, Encoding):
         self._categories = CategoryEncoder.fit(data.categories, _MOST_CATEGORIES)
         self._common = CategoryEncoder.fit(data.categories)
         rows = self.rows(data)
-        with seeded(self.seed):
+        with seeded(self.seed, self.device):
             sizes = len(data.metrics), self._common.sizes, self.embedding, self.window
             self._network = DenoisingAutoencoder(*sizes, self.smoother, self.widths)
             self._learn(rows.encoded, ends, rng)

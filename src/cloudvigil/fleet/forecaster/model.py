@@ -14,15 +14,17 @@ from cloudvigil.core.saving.registry import register
 from cloudvigil.fleet.forecaster.examples import Examples
 from cloudvigil.fleet.forecaster.features import View
 from cloudvigil.fleet.forecaster.mixer import Mixer, forecast_loss
-from cloudvigil.fleet.forecaster.optimiser import MuonTraining
+from cloudvigil.fleet.forecaster.optimiser import Muon
 from cloudvigil.fleet.forecaster.past import LEAST_ROWS
 from cloudvigil.fleet.forecaster.record import RECORD_ROWS, Trials
-from cloudvigil.nn.device import Device, seeded
-from cloudvigil.nn.training import Training
+from cloudvigil.nn.device import Device, choose_device, seeded
+from cloudvigil.nn.training import linear_decay, shuffled_batches, train
 
 _VALUES_AT_ONCE = 50_000
 _TRUSTED_CASES = 100
 _LEAST_STRETCH = 0.5
+_LEAST_BATCH, _LEAST_BATCHES = 32, 64
+_WARM_UP_UPDATES = 20
 
 
 @register("fleet-forecaster")
@@ -64,7 +66,7 @@ class FleetForecaster(Forecaster):
         rng = np.random.default_rng(self.seed)
         self._view = View.learn(fleet, self.inputs, self.window)
         examples = Examples.draw(fleet, self._view, self.horizon, self.samples, rng)
-        with seeded(self.seed):
+        with seeded(self.seed, self.device):
             self._mixers = [self._trained_mixer(examples, rng) for _ in range(self.networks)]
         self._stretch = self._calibrated(examples)
 
@@ -74,7 +76,7 @@ class FleetForecaster(Forecaster):
             by_step=examples.by_step.shape[-1],
             candidates=examples.candidates,
             width=self.width,
-        )
+        ).to(choose_device(self.device))
 
         def loss(rows: Ints) -> Tensor:
             output = mixer.read(examples.by_origin[rows], examples.by_step[rows])
@@ -82,8 +84,20 @@ class FleetForecaster(Forecaster):
             return forecast_loss(output, *wanted, self.tails[0])
 
         if len(trained := np.flatnonzero(~examples.held)):
-            settings = self.model_dump(include=set(Training.model_fields))
-            MuonTraining(**settings).run(mixer, trained, loss, rng)
+            # Few rows get smaller batches, to make enough updates, and a smaller rate to match.
+            size = min(self.batch_size, max(_LEAST_BATCH, len(trained) // _LEAST_BATCHES))
+            rate = self.learning_rate * (size / self.batch_size) ** 0.75
+            updates = self.epochs * math.ceil(len(trained) / size)
+            optimiser = Muon(mixer.parameters(), rate, self.weight_decay)
+            train(
+                mixer,
+                optimiser,
+                lambda: shuffled_batches(trained, size, rng),
+                loss,
+                epochs=self.epochs,
+                scheduler=linear_decay(optimiser, updates, updates, _WARM_UP_UPDATES),
+                clip_norm=1.0,
+            )
         return mixer.eval()
 
     def _mixed(self, by_origin: Floats, by_step: Floats) -> Floats:

@@ -1,70 +1,36 @@
 """Momentum with orthogonalised updates (Muon), which needs fewer of them than Adam here."""
 
-import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
-import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from cloudvigil.core.arrays import Ints
-from cloudvigil.nn.optimiser import Optimiser
-from cloudvigil.nn.training import Training, shuffled_batches
-
-_MOMENTUM, _WARM_UP = 0.95, 20
-_LEAST_BATCH, _LEAST_BATCHES = 32, 64
+_MOMENTUM = 0.95
 
 
-class MuonTraining(Training):
-    """The usual loop with this optimiser. It runs every epoch, since the rate ends at zero."""
+class Muon(torch.optim.Optimizer):
+    """Muon (Jordan et al., 2024) in single precision, for biases too.
 
-    clip_norm: float | None = 1.0
+    `torch.optim.Muon` takes only matrices and orthogonalises them in bfloat16, which makes its
+    step several times slower on a CPU.
+    """
 
-    _rate: float
-    _updates: int
+    def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+        super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay})
 
-    def run(
-        self,
-        network: nn.Module,
-        rows: Ints,
-        loss: Callable[[Ints], Tensor],
-        rng: np.random.Generator,
-    ) -> None:
-        """Few rows get smaller batches, to make enough updates, and a smaller rate to match."""
-        size = min(self.batch_size, max(_LEAST_BATCH, len(rows) // _LEAST_BATCHES))
-        self._rate = self.learning_rate * (size / self.batch_size) ** 0.75
-        self._updates = self.epochs * math.ceil(len(rows) / size)
-        self._train(network, lambda: shuffled_batches(rows, size, rng), loss)
-
-    def _optimiser(self, parameters: Iterable[Tensor]) -> Optimiser:
-        return Muon(parameters, self._rate, self.weight_decay, self.clip_norm, self._updates)
-
-
-class Muon(Optimiser):
-    """The rate warms up, then falls to zero over `updates`."""
-
-    def __init__(
-        self,
-        parameters: Iterable[Tensor],
-        rate: float,
-        decay: float,
-        clip_norm: float | None,
-        updates: int,
-    ) -> None:
-        super().__init__(parameters, rate, decay, clip_norm)
-        self.updates, self.done = updates, 0
-        self.momenta = [torch.zeros_like(weights) for weights in self.parameters]
-
-    def _update(self, gradients: dict[int, Tensor]) -> None:
-        rate = self.rate * min((self.done + 1) / _WARM_UP, 1 - self.done / self.updates)
-        self.done += 1
-        for index, gradient in gradients.items():
-            momentum = self.momenta[index].lerp_(gradient, 1 - _MOMENTUM)
-            direction = gradient.lerp(momentum, _MOMENTUM)
-            direction /= direction.norm() + 1e-12
-            if direction.ndim == 2:
-                direction = _orthogonalised(direction)
-            self.parameters[index].mul_(1 - rate * self.decay).sub_(direction, alpha=rate)
+    @torch.no_grad()
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            rate, decay = group["lr"], group["weight_decay"]
+            for weights in group["params"]:
+                if not (state := self.state[weights]):
+                    state["momentum"] = torch.zeros_like(weights)
+                momentum = state["momentum"].lerp_(weights.grad, 1 - _MOMENTUM)
+                direction = weights.grad.lerp(momentum, _MOMENTUM)
+                direction /= direction.norm() + 1e-12
+                if direction.ndim == 2:
+                    direction = _orthogonalised(direction)
+                weights.mul_(1 - rate * decay).sub_(direction, alpha=rate)
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:
