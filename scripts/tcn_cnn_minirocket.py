@@ -28,7 +28,8 @@ def minirocket_accuracy(file, seed):
 
 def write_fold(file, name, seed):
     from cloudvigil.data import load_recordings
-    from cloudvigil.experiments.papers.tcn_cnn_dqn.episodes import STRIDE, episode_fold, labels_of
+    from cloudvigil.experiments.papers.tcn_cnn_dqn.episodes import STRIDE, episode_fold
+    from cloudvigil.experiments.protocol import labels_of
     from cloudvigil.preprocessing import Scaler, Windows
 
     train, test = episode_fold(load_recordings(name), WINDOW, seed)

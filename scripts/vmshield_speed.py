@@ -10,8 +10,8 @@ from time import process_time
 import numpy as np
 
 import cloudvigil as cv
-from cloudvigil.experiments.papers.vmshield.cost import copies
-from cloudvigil.experiments.papers.vmshield.mitigation_world import ATTACKS
+from cloudvigil.experiments.papers.vmshield.mitigation import ATTACKS
+from cloudvigil.experiments.papers.vmshield.protocols import copies
 from cloudvigil.vmshield import DensityClustering, VMShield
 
 HISTORY = 30

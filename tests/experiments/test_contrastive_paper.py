@@ -7,8 +7,7 @@ import cloudvigil as cv
 from cloudvigil import experiments
 from cloudvigil.core.errors import InputError
 from cloudvigil.experiments.papers.contrastive.paper import PAPER
-from cloudvigil.experiments.papers.contrastive.preparation import jittered
-from cloudvigil.experiments.papers.contrastive.protocol import TimeSplit
+from cloudvigil.experiments.papers.contrastive.protocols import TimeSplit, jittered
 from cloudvigil.experiments.runner import write_up
 from cloudvigil.metrics import pr_auc, runs
 from cloudvigil.preprocessing import split_by_time

@@ -10,8 +10,7 @@ from cloudvigil import experiments
 from cloudvigil.core.errors import ConfigError, InputError
 from cloudvigil.data import inject_faults
 from cloudvigil.data.simulator import Fleet
-from cloudvigil.experiments.papers.vmshield.mitigation import Mitigation
-from cloudvigil.experiments.papers.vmshield.mitigation_world import Siege
+from cloudvigil.experiments.papers.vmshield.mitigation import Mitigation, Siege
 from cloudvigil.experiments.papers.vmshield.mitigation_write_up import claims, sections
 from cloudvigil.report import Verdict
 from cloudvigil.vmshield import Action

@@ -9,10 +9,8 @@ from sklearn.metrics import brier_score_loss
 
 import cloudvigil as cv
 from cloudvigil import experiments
-from cloudvigil.experiments.papers.vmshield.folds import Folds
-from cloudvigil.experiments.papers.vmshield.measures import curves, quality
 from cloudvigil.experiments.papers.vmshield.paper import PAPER
-from cloudvigil.experiments.papers.vmshield.unseen import Unseen
+from cloudvigil.experiments.papers.vmshield.protocols import Folds, Unseen, curves, quality
 from cloudvigil.report import Verdict
 
 FLEET = cv.simulate(2, 400, faults=["flood", "cpu_hog"], fault_share=0.4, clean_share=0)

@@ -6,7 +6,7 @@ import pandas as pd
 
 from cloudvigil.experiments.papers.contrastive.design import CHANCE, CONFIRMING, DEFAULT
 from cloudvigil.experiments.papers.contrastive.method_sections import budget
-from cloudvigil.experiments.papers.contrastive.preparation import SURROUNDINGS
+from cloudvigil.experiments.papers.contrastive.protocols import SURROUNDINGS
 from cloudvigil.experiments.results import Results, Selection
 from cloudvigil.experiments.summaries import INTERVALS, estimates_line, summary_table
 from cloudvigil.report import Block, Chart, Table

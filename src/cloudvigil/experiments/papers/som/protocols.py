@@ -1,8 +1,6 @@
 """The paper's protocol, faults injected into a healthy fleet, and its argument about cost."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from time import process_time
 
 import numpy as np
 from pydantic import Field
@@ -14,7 +12,7 @@ from cloudvigil.core.tables.labels import NORMAL
 from cloudvigil.core.tables.scores import Scores
 from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.data import inject_faults
-from cloudvigil.experiments.protocol import Outcome, Protocol
+from cloudvigil.experiments.protocol import Outcome, Protocol, cpu_seconds
 from cloudvigil.metrics import point_metrics, roc_auc, tpr_at_fpr
 from cloudvigil.preprocessing import sampling_step, split_by_time
 from cloudvigil.som import DomainSOM
@@ -74,8 +72,8 @@ class Cost(Protocol):
     def run(self, data: Telemetry, model: Detector, seed: int) -> Outcome:
         train, test = split_by_time(data.select(metrics=PAPER_METRICS), 0.85)
         train = _sample(train, self.training_samples, seed)
-        fitting = _best_seconds(lambda: model.fit(train))
-        scoring = _best_seconds(lambda: model.score(test)) * 10_000 / len(test)
+        fitting = min(cpu_seconds(model.fit, train) for _ in range(3))
+        scoring = min(cpu_seconds(model.score, test) for _ in range(3)) * 10_000 / len(test)
         return Outcome({"fit_seconds": fitting, "score_seconds": scoring})
 
 
@@ -97,12 +95,3 @@ def _sample(data: Telemetry, rows: int, seed: int) -> Telemetry:
         raise InputError(f"cannot draw {rows:,} training samples from {len(data):,} rows")
     sample = data.take(np.sort(np.random.default_rng(seed).choice(len(data), rows, replace=False)))
     return replace(sample, time=(sample.positions * sampling_step(data)).view(data.time.dtype))
-
-
-def _best_seconds(work: Callable[[], object]) -> float:
-    def once() -> float:
-        started = process_time()
-        work()
-        return process_time() - started
-
-    return min(once() for _ in range(3))

@@ -16,7 +16,7 @@ from cloudvigil.experiments.papers.tcn_cnn_dqn.design import (
     levels_reached,
     suffixes,
 )
-from cloudvigil.experiments.papers.tcn_cnn_dqn.transfer import GOALS
+from cloudvigil.experiments.papers.tcn_cnn_dqn.protocols import GOALS
 from cloudvigil.experiments.results import Results, Selection
 from cloudvigil.experiments.summaries import INTERVALS, readable, summary_table
 from cloudvigil.report import Block, Chart, Table

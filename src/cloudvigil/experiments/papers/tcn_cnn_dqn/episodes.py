@@ -9,21 +9,15 @@ from sklearn.metrics import f1_score
 from cloudvigil.core.arrays import Floats, Ints, offsets_of
 from cloudvigil.core.errors import InputError
 from cloudvigil.core.fine_tuning import FineTunable
-from cloudvigil.core.tables.labels import UNLABELLED, Labels
+from cloudvigil.core.tables.labels import UNLABELLED
 from cloudvigil.core.tables.telemetry import Telemetry
+from cloudvigil.experiments.protocol import labels_of
 from cloudvigil.metrics import point_metrics, roc_auc
 from cloudvigil.nn.sampling import episodes
 from cloudvigil.preprocessing import Windows, run_depth
 
 FOLDS = 5
 STRIDE = 7
-
-
-def labels_of(data: Telemetry) -> Labels:
-    """The `label` column."""
-    if "label" not in data.annotations:
-        raise InputError("the data have no `label` column; add one, or inject `faults`")
-    return Labels.parse(data["label"])
 
 
 def as_episodes(data: Telemetry, window: int) -> Telemetry:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from cloudvigil.experiments.papers.vmshield import design
 from cloudvigil.experiments.papers.vmshield.design import DEFAULT, PEER, PUBLISHED, TESTED_MEASURES
-from cloudvigil.experiments.papers.vmshield.measures import RECALLS
+from cloudvigil.experiments.papers.vmshield.protocols import RECALLS
 from cloudvigil.experiments.papers.vmshield.tables import (
     each,
     fold_table,

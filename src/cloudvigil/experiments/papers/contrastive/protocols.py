@@ -1,7 +1,6 @@
 """One model for the fleet, fitted on every VM's past and measured on what follows."""
 
 from dataclasses import replace
-from time import process_time
 from typing import Annotated, Literal
 
 import numpy as np
@@ -15,22 +14,18 @@ from cloudvigil.core.estimators.detector import Detector
 from cloudvigil.core.estimators.inputs import Batch
 from cloudvigil.core.tables.labels import Labels
 from cloudvigil.core.tables.telemetry import Telemetry
-from cloudvigil.experiments.papers.contrastive.design import CONFIRMING
-from cloudvigil.experiments.papers.contrastive.preparation import (
-    incidents_of,
-    jittered,
-    labelled_rows,
-    later_rows,
-    standardised,
-)
-from cloudvigil.experiments.protocol import Outcome, Protocol
+from cloudvigil.experiments.protocol import Outcome, Protocol, cpu_seconds, labels_of
 from cloudvigil.metrics import point_metrics, pr_auc, roc_auc
-from cloudvigil.preprocessing import run_depth
+from cloudvigil.preprocessing import Scaler, hold_out_latest, run_depth
 
 Jitter = Annotated[float, Field(ge=0, le=1)]
 
+CONFIRMING = "confirming_pr_auc"
 _BALANCED = ("accuracy", "f1", "precision")
 _EMBEDDED = 400
+
+SURROUNDINGS = 256
+"""The healthy rows on either side of an incident that are labelled along with it."""
 
 
 class TimeSplit(Protocol):
@@ -61,9 +56,7 @@ class TimeSplit(Protocol):
         train, test, labels = self._parts(data, seed)
         train, test = (jittered(part, self.jitter, rng) for part in (train, test))
         rows = self._measured_rows(test, labels, model)
-        started = process_time()
-        model.fit(train, "label")
-        fit_seconds = process_time() - started
+        fit_seconds = cpu_seconds(model.fit, train, "label")
 
         joint = model if isinstance(model, JointDetector) else None
         faulty = joint.window_codes(labels, rows) > 0 if joint else labels.faulty[rows]
@@ -94,9 +87,7 @@ class TimeSplit(Protocol):
 
     def _parts(self, data: Telemetry, seed: int) -> tuple[Telemetry, Telemetry, Labels]:
         """The training rows, with a `label` of 0, 1 or NaN; the test rows; and their labels."""
-        if "label" not in data.annotations:
-            raise InputError("the data have no `label` column; add one, or inject `faults`")
-        labels = Labels.parse(data["label"])
+        labels = labels_of(data)
         later = later_rows(data, labels, self.train_share)
         data, earlier = standardised(replace(data, annotations={}), ~later), ~later
         if self.left_out:
@@ -151,3 +142,52 @@ def _by_vm(
         value = pr_auc(faulty[vms == name], scores[vms == name])
         units[name] = {"pr_auc": value} | ({CONFIRMING: value} if name in confirming else {})
     return units
+
+
+def later_rows(data: Telemetry, labels: Labels, train_share: float) -> Bools:
+    """Each VM's rows from where `train_share` of its labelled ones have passed."""
+    later = np.zeros(len(data), bool)
+    later[labels.known] = hold_out_latest(data.codes[labels.known], 1 - train_share)
+    if not later.any():
+        raise InputError("too few rows have a label to split them by time")
+    latest = np.maximum.accumulate(np.where(later, np.arange(len(data)), -1))
+    return latest >= data.offsets[data.codes]
+
+
+def standardised(data: Telemetry, training: Bools) -> Telemetry:
+    """Each VM z-scored by its training rows, so that no baseline suffers from their scales."""
+    values = np.empty_like(data.values)
+    for start, stop in zip(data.offsets, data.offsets[1:], strict=False):
+        own = data.values[start:stop]
+        complete = own[training[start:stop] & ~np.isnan(own).any(axis=1)]
+        values[start:stop] = Scaler.fit(complete).transform(own) if len(complete) else own
+    return replace(data, values=values)
+
+
+def incidents_of(data: Telemetry, faulty: Bools) -> Ints:
+    """For each row, the number of the run of faulty rows that it is in, or -1."""
+    starts = faulty & ((data.positions == 0) | ~np.roll(faulty, 1))
+    return np.where(faulty, np.cumsum(starts) - 1, -1)
+
+
+def labelled_rows(data: Telemetry, faulty: Bools, count: int, seed: int) -> Bools:
+    """`count` of the fleet's incidents and their surroundings. A larger count keeps these."""
+    incident, shown = incidents_of(data, faulty), np.zeros(len(data), bool)
+    chosen = np.random.default_rng(seed).permutation(incident.max() + 1)[:count]
+    for number in chosen:
+        first, last = np.flatnonzero(incident == number)[[0, -1]]
+        start, stop = data.offsets[data.codes[first] :][:2]
+        shown[max(start, first - SURROUNDINGS) : min(stop, last + 1 + SURROUNDINGS)] = True
+    return shown & (~faulty | np.isin(incident, chosen))
+
+
+def jittered(data: Telemetry, jitter: float, rng: np.random.Generator) -> Telemetry:
+    """Each row read again up to `jitter` sampling intervals early or late, by interpolation."""
+    if not jitter:
+        return data
+    shift = rng.uniform(-jitter, jitter, len(data))
+    towards = np.arange(len(data)) + np.sign(shift).astype(int)
+    neighbours = data.values[
+        towards.clip(data.offsets[data.codes], data.offsets[data.codes + 1] - 1)
+    ]
+    return replace(data, values=data.values + np.abs(shift)[:, None] * (neighbours - data.values))

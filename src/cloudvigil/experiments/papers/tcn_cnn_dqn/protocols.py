@@ -1,4 +1,4 @@
-"""Policies on streams that they have not seen: Fig 13-15, Table 8, and the fixed policies."""
+"""Naming the fault, moving to an unfamiliar environment, and adapting along a stream."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
@@ -6,16 +6,21 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from cloudvigil.core.arrays import Array
+from cloudvigil.core.arrays import Array, Floats, Ints
 from cloudvigil.core.errors import suggest
+from cloudvigil.core.estimators.classifier import Classifier
 from cloudvigil.core.estimators.model import Model
+from cloudvigil.core.fine_tuning import Tuner
 from cloudvigil.core.settings import Settings
 from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.dqn import Action, AdaptationEnv, Control, DQNAgent, Examples, Streams
 from cloudvigil.dqn.rehearsal import shifted_regimes
+from cloudvigil.dqn.streams import BATCH_WINDOWS
+from cloudvigil.dqn.transfer import TransferModule
 from cloudvigil.experiments.config import Name
-from cloudvigil.experiments.papers.tcn_cnn_dqn.classification import window_seconds
 from cloudvigil.experiments.papers.tcn_cnn_dqn.episodes import (
+    FOLDS,
+    as_episodes,
     environments,
     episode_fold,
     quality,
@@ -28,8 +33,24 @@ from cloudvigil.experiments.papers.tcn_cnn_dqn.policies import (
     fixed_policies,
     play,
 )
-from cloudvigil.experiments.protocol import Outcome, Protocol
+from cloudvigil.experiments.protocol import (
+    Outcome,
+    Protocol,
+    cpu_seconds,
+    labels_of,
+    window_seconds,
+)
 from cloudvigil.nn.classifier import NeuralClassifier
+from cloudvigil.preprocessing import split_by_time
+
+_TRAINING_EPISODES_SCORED = 18
+_ROWS_DRAWN = 1500
+
+GOALS = (0.8, 0.9, 0.95)
+_NEW_BATCHES = 10
+_CURVE_WINDOWS = 300
+
+Labelled = tuple[Floats, Ints]
 
 SHIFTS = (1.1, 1.2, 1.3)
 LABEL_CONDITIONS: dict[str, dict[str, Any]] = {
@@ -39,6 +60,143 @@ LABEL_CONDITIONS: dict[str, dict[str, Any]] = {
 }
 # Past any job's seed, which is what training streams start from.
 _TEST_SEEDS = 2**32
+
+
+class Classification(Protocol):
+    """Train on four fifths and classify every window of the rest, at its natural prevalence."""
+
+    role: ClassVar[type[Model]] = Classifier
+
+    split: Literal["episode", "random", "time"] = "episode"
+    """By whole episodes, a fold for each seed; by window, as the paper does, which leaks; or by
+    time. Only the last has windows that straddle the start of a fault."""
+
+    def run(self, data: Telemetry, model: Classifier, seed: int) -> Outcome:
+        train, test = self._parts(data, model.window, seed)
+        fit_seconds = cpu_seconds(model.fit, train, "label")
+
+        probabilities, codes = _classified(model, test)
+        metrics = quality(probabilities, codes)
+        right = probabilities.argmax(axis=1) == codes
+        for code in np.unique(codes):
+            metrics[f"recall/{model.classes[code]}"] = float(right[codes == code].mean())
+        if self.split == "episode":
+            seen = train.entities[:: len(train.entities) // _TRAINING_EPISODES_SCORED + 1]
+            accuracy = quality(*_classified(model, train.select(seen)))["accuracy"]
+            metrics["overfit"] = accuracy - metrics["accuracy"]
+        metrics |= {"fit_seconds": fit_seconds, "window_seconds": window_seconds(model, test)}
+
+        raw: dict[str, Array] = {
+            "classes": np.array(model.classes),
+            "class_counts": np.bincount(labels_of(train).codes + 1)[1:],
+            "metrics": np.array(data.metrics),
+            "readings": data.values[:_ROWS_DRAWN],
+        }
+        if isinstance(model, NeuralClassifier):
+            metrics["parameters"] = sum(p.numel() for p in model.network.parameters())
+            raw["standardised"] = model.standardise(raw["readings"])
+            raw |= {str(name): c.to_numpy() for name, c in model.learning_curve.items()}
+        return Outcome(metrics, raw=raw)
+
+    def _parts(self, data: Telemetry, window: int, seed: int) -> tuple[Telemetry, Telemetry]:
+        if self.split == "episode":
+            return episode_fold(data, window, seed)
+        if self.split == "time":
+            return split_by_time(data, 1 - 1 / FOLDS)
+        data = as_episodes(data, window)
+        held = np.random.default_rng(seed).random(len(data)) < 1 / FOLDS
+        return (
+            data.annotate(label=np.where(held, "", data["label"])),
+            data.annotate(label=np.where(held, data["label"], "")),
+        )
+
+
+def _classified(model: Classifier, data: Telemetry) -> tuple[Array, Array]:
+    """The probabilities and the class of every labelled row that ends a window."""
+    probabilities = model.predict_proba(data).values
+    codes = labels_of(data).codes_among(model.classes)
+    scored = (codes >= 0) & ~np.isnan(probabilities[:, 0])
+    return probabilities[scored], codes[scored]
+
+
+class Transfer(Protocol):
+    """Pre-train on the familiar VMs, adapt on some unfamiliar episodes, test on the other ones."""
+
+    role: ClassVar[type[Model]] = NeuralClassifier
+
+    levels: tuple[float, ...] = (0.96,)
+    """The pre-training accuracies from which to time adaptation."""
+    iterations: int = Field(default=500, ge=1)
+    """The most steps on ten new batches. A goal that is never reached counts as this many."""
+    measure_every: int = Field(default=10, ge=1)
+    passes: int = Field(default=10, ge=1)
+    """Over the cache of 20 batches, in the one fine-tune after which recovery is measured."""
+    scratch: bool = True
+    """Also train from scratch on all of the unfamiliar training episodes."""
+
+    def run(self, data: Telemetry, model: NeuralClassifier, seed: int) -> Outcome:
+        (home, home_test), (away, away_test) = (
+            episode_fold(part, model.window, seed) for part in environments(data)
+        )
+        model = model.clone(checkpoints=self.levels).fit(home, "label")
+        new, test = spaced_windows(model, away), spaced_windows(model, away_test)
+        order = np.random.default_rng(seed).permutation(len(new[1]))
+        new = new[0][order], new[1][order]
+
+        frozen = _quality(model.tuner(1, 1e-3), test)
+        recovered = self._recovered(model, new, test, Control(layers="all", passes=self.passes))
+        cheaply = self._recovered(model, new, test, Control(passes=self.passes))
+        metrics = {
+            "familiar": _own_accuracy(model, home_test),
+            "frozen": frozen["accuracy"],
+            "frozen_f1": frozen["f1"],
+            "recovered": recovered["accuracy"],
+            "recovered_f1": recovered["f1"],
+            "recovered_by_head": cheaply["accuracy"],
+        }
+        if self.scratch:
+            scratch = _own_accuracy(model.clone(checkpoints=()).fit(away, "label"), away_test)
+            metrics |= {"scratch": scratch, "recovery": metrics["recovered"] / scratch}
+
+        curves = {level: self._curve(model.checkpoint(level), new, test) for level in model.reached}
+        for level, curve in curves.items():
+            for goal in GOALS:
+                steps = self.measure_every * np.flatnonzero(curve >= goal)
+                metrics[f"iterations/{level}/{goal}"] = float(min(steps, default=self.iterations))
+        return Outcome(metrics, raw={f"curve/{level}": curve for level, curve in curves.items()})
+
+    def _recovered(
+        self, model: NeuralClassifier, new: Labelled, test: Labelled, control: Control
+    ) -> dict[str, float]:
+        tuner = model.tuner(control.layers, control.tuning_rate)
+        cached = slice(control.cache_batches * BATCH_WINDOWS)
+        cache = [Examples.of(tuner, new[0][cached], new[1][cached])]
+        TransferModule(tuner, model.seed, cache=cache).apply(Action.FINE_TUNE, control)
+        return _quality(tuner, test)
+
+    def _curve(self, model: NeuralClassifier, new: Labelled, test: Labelled) -> Floats:
+        """Accuracy as every layer is fine-tuned, until the last goal is reached."""
+        tuner, spaced = model.tuner("all", 1e-3), slice(0, None, len(test[1]) // _CURVE_WINDOWS + 1)
+        windows, codes = test[0][spaced], test[1][spaced]
+        shown = np.arange(min(_NEW_BATCHES * BATCH_WINDOWS, len(new[1])))
+        batches = np.array_split(shown, _NEW_BATCHES)
+        curve: list[float] = []
+        for done in range(0, self.iterations + 1, self.measure_every):
+            steps = range(max(done - self.measure_every, 0), done)
+            rows = [batches[step % _NEW_BATCHES] for step in steps]
+            tuner.train((new[0][batch], new[1][batch]) for batch in rows)
+            curve.append(np.mean(tuner.probabilities(windows).argmax(axis=1) == codes))
+            if curve[-1] >= GOALS[-1]:
+                break
+        return np.array(curve)
+
+
+def _quality(tuner: Tuner, test: Labelled) -> dict[str, float]:
+    return quality(tuner.probabilities(tuner.features(test[0])), test[1])
+
+
+def _own_accuracy(model: NeuralClassifier, data: Telemetry) -> float:
+    return _quality(model.tuner(1, 1e-3), spaced_windows(model, data))["accuracy"]
 
 
 class Agent(Settings):
