@@ -94,3 +94,13 @@ def test_a_leak_that_begins_after_training_is_forecast_to_go_on():
     history, _ = fleet(flat=30 + np.maximum(T - 500, 0) / 15)
     forecast, now, rise = model.forecast(history), 30 + 700 / 15, 96 / 15
     assert now + rise / 3 < forecast.median[0, -1, 0] < now + 1.5 * rise
+
+
+def test_undated_rows_are_forecast_as_rows_a_minute_apart():
+    load = 20 + 30 * (T % 60 < 3) + np.random.default_rng(0).normal(size=ROWS)
+    undated = pd.DataFrame({"cpu": load})
+    dated = undated.assign(time=pd.to_datetime(T, unit="m"))
+    first, second = (
+        cv.FleetForecaster(samples=300).fit(rows).forecast(rows) for rows in (undated, dated)
+    )
+    np.testing.assert_allclose(first.median, second.median)

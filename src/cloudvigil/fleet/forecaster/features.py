@@ -51,8 +51,8 @@ class View:
 
     @classmethod
     def learn(cls, fleet: list[Series], inputs: Inputs, window: int) -> Self:
-        """Undated rows are taken to be five minutes apart; the search finds other cycles."""
-        step = inputs.step if inputs.dated else 5 * _MINUTE
+        """The cycles suit the sampling step; the search for analogues finds any others."""
+        step = inputs.duration
         cycles = (_MINUTE, _HOUR) if step < _MINUTE / 6 else (_HOUR, _DAY)
         short, long = (_DAY, _WEEK) if step > _HOUR / 2 else cycles
         likeness = sum(np.abs(_correlations(series.values[-PADDING:])) for series in fleet)
