@@ -204,6 +204,22 @@ def test_what_others_set_is_neither_loosened_nor_undone(guests, start, undo):
     assert [limits(guests[vm])[0] for vm in "ab"] == [10, 77]
 
 
+@pytest.mark.parametrize(("inbound", "sandboxed"), [(5000, [128, 128, 128]), (10, [10, 128, 128])])
+def test_a_portgroup_s_limit_is_neither_loosened_nor_lost(
+    guests, start, undo, monkeypatch, inbound, sandboxed
+):
+    """As on QEMU, the limit is in the live XML, and the interface reports none of its own."""
+    guests["a"].setInterfaceParameters(MAC, {"inbound.average": inbound, "inbound.peak": 9000})
+    before, kind = guests["a"].XMLDesc(), type(guests["a"])
+    none = dict.fromkeys(guests["a"].interfaceParameters(MAC), 0)
+    with monkeypatch.context() as patch:
+        patch.setattr(kind, "interfaceParameters", lambda *_: none)
+        start()(a=SANDBOX)
+    assert limits(guests["a"]) == sandboxed
+    assert outcomes(undo()) == {("a", "undo", "done")}
+    assert guests["a"].XMLDesc() == before
+
+
 def test_an_undo_waits_for_a_saved_domain_but_not_for_a_stopped_one(guests, start, undo, tmp_path):
     start()(a=SANDBOX, b=SANDBOX, c=SANDBOX)
     guests["a"].managedSave()

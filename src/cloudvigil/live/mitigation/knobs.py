@@ -19,6 +19,10 @@ Domain = Any
 _LIVE = libvirt.VIR_DOMAIN_AFFECT_LIVE
 _NO_QUOTA, _LEAST_QUOTA = -1, 1000
 _LARGEST_QUOTA = 2**44 - 1  # how cgroup v2's "max" is reported
+_BANDWIDTH = (
+    *(f"inbound.{name}" for name in ("average", "peak", "burst", "floor")),
+    *(f"outbound.{name}" for name in ("average", "peak", "burst")),
+)
 
 
 @contextmanager
@@ -75,7 +79,11 @@ class Bandwidth(_OfInterfaces):
     """Kilobytes a second, where an average of 0 is no limit."""
 
     def read(self, domain: Domain, device: str) -> dict[str, int]:
-        return dict(domain.interfaceParameters(device, _LIVE))
+        # `interfaceParameters` has only the interface's own limit. The live XML has the one in
+        # force, which may come from its network's portgroup.
+        ways = _interfaces(domain)[device].iterfind("bandwidth/*")
+        given = {f"{way.tag}.{name}": value for way in ways for name, value in way.items()}
+        return {name: int(given.get(name, 0)) for name in _BANDWIDTH}
 
     def write(self, domain: Domain, device: str, value: dict[str, int]) -> None:
         domain.setInterfaceParameters(device, value, _LIVE)
