@@ -1,7 +1,8 @@
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
-from stand_ins import StandInAlertmanager, StandInPrometheus, fleet
+from stand_ins import FIRST, StandInAlertmanager, StandInPrometheus, fleet
 from watching import Watching
 
 import cloudvigil as cv
@@ -10,6 +11,16 @@ import cloudvigil as cv
 @pytest.fixture(autouse=True)
 def no_proxy(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The seconds waited before each retry. They pass at once, on a clock of their own."""
+    waited = []
+    monkeypatch.setattr("cloudvigil.live.prometheus.client.sleep", waited.append)
+    clock = SimpleNamespace(monotonic=lambda: sum(waited), time=lambda: FIRST + sum(waited))
+    monkeypatch.setattr("cloudvigil.live.endpoint.time", clock)
+    return waited
 
 
 @pytest.fixture

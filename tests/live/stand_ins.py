@@ -37,18 +37,26 @@ def without(frame, first, after, vms=None):
 
 
 class Service:
-    """`failure`, a status and a body, replaces every answer."""
+    """`failure` replaces every answer, and each of `failures` one: a status, a body and headers.
+
+    Without a status, it hangs up.
+    """
 
     def __init__(self, tls=None):
-        self.failure, self.requests = None, []
+        self.failure, self.failures, self.requests = None, [], []
         service = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 body = self.rfile.read(int(self.headers["Content-Length"])).decode()
                 service.requests.append((self.path, self.headers, body))
-                status, answer = service.failure or service.answer(self.path, body)
+                failure = service.failures.pop(0) if service.failures else service.failure
+                status, answer, *headers = failure or service.answer(self.path, body)
+                if not status:
+                    return
                 self.send_response(status)
+                for header in headers:
+                    self.send_header(*header)
                 self.end_headers()
                 self.wfile.write(
                     (answer if isinstance(answer, str) else json.dumps(answer)).encode()
@@ -73,12 +81,12 @@ class StandInPrometheus(Service):
 
     def __init__(self, tls=None):
         super().__init__(tls)
-        self.frame, self.now, self.warnings = fleet(), at(499), []
+        self.frame, self.now, self.annotations = fleet(), at(499), {}
 
     def answer(self, path, body):
         form = dict(parse_qsl(body))
         result = self._range(form) if "start" in form else [{"value": [self.now, str(self.now)]}]
-        return 200, {"status": "success", "data": {"result": result}, "warnings": self.warnings}
+        return 200, {"status": "success", "data": {"result": result}, **self.annotations}
 
     def _range(self, form):
         frame, column = self.frame, form["query"].split()[0]

@@ -18,14 +18,49 @@ def of(vm, alertmanager):
     return [alert for alert in alertmanager.alerts if alert["labels"].get("instance") == vm]
 
 
-def test_an_alert_is_repeated_under_the_same_labels_and_then_ended_once(alerting, alertmanager):
+def test_an_alert_is_repeated_under_the_same_labels_and_then_ended(alerting, alertmanager):
     alerting.poll(298, 298, 304).start().poll(330, 331)
     first, *_, last = alerts = of("a", alertmanager)
     labels = {"alertname": "CloudvigilAnomaly", "instance": "a", "metric": "cpu", "team": "ops"}
     assert all(one["labels"] == labels | {"incident": alerting.lines[0]["id"]} for one in alerts)
     assert "endsAt" not in first
-    assert [one["endsAt"] for one in alerts if "endsAt" in one] == [stamp(306)]
+    assert [one["endsAt"] for one in alerts if "endsAt" in one] == [stamp(306)] * 2
     assert float(last["annotations"]["score"]) > float(first["annotations"]["score"]) > 1
+
+
+def test_an_end_is_repeated_to_every_member_for_five_minutes(alerting, alertmanager):
+    def ends_heard_at(step):
+        other.alerts, alertmanager.alerts = [], []
+        alerting.poll(step)
+        return [{one["endsAt"] for one in of("a", member)} for member in (other, alertmanager)]
+
+    end = {stamp(306)}
+    with closing(StandInAlertmanager()) as other:
+        alerting.start(alertmanagers=[other.url, alertmanager.url]).poll(300)
+        other.failure = DOWN
+        assert ends_heard_at(330) == [set(), end]
+        other.failure = None
+        alerting.start()
+        assert ends_heard_at(331) == ends_heard_at(334.9) == [end, end]
+        assert ends_heard_at(335.2) == [set(), set()]
+    assert alerting.watcher.ledger.resolved == []
+
+
+def test_an_alert_that_fired_just_before_a_kill_is_ended(alerting, alertmanager):
+    alerting.start(checkpoint_every=0).poll(297, 300).start().poll(330)
+    assert of("a", alertmanager)[-1]["endsAt"] == stamp(306)
+
+
+@pytest.mark.parametrize(
+    ("label", "sent"), [("id", "id"), ("host.name", "host_name"), ("metric", "exported_metric")]
+)
+def test_the_vm_keeps_a_label_that_alertmanager_takes(
+    alerting, prometheus, alertmanager, label, sent
+):
+    prometheus.frame = prometheus.frame.rename(columns={"entity": label})
+    alerting.start(prometheus=alerting.settings["prometheus"] | {"vm_label": label}).poll(300)
+    (alert,) = alertmanager.alerts
+    assert (alert["labels"][sent], alert["labels"]["metric"]) == ("a", "cpu")
 
 
 def test_what_passed_while_it_was_down_still_fires_once(alerting, alertmanager):

@@ -94,6 +94,123 @@ def test_series_of_one_vm_keep_their_labels_and_a_model_keeps_its_columns(promet
     assert "several series give cpu of 'a'" in unaware.notes.warnings[0]
 
 
+@pytest.mark.parametrize("label", ["id", "type", "fault", "größe"])
+def test_a_label_of_any_name_tells_series_apart_from_fit_to_watch(watch, prometheus, cli, label):
+    quiet, hogged = fleet(), fleet(hogs=[("b", 298, 305)])
+    prometheus.frame = pd.concat([quiet.assign(**{label: "x"}), hogged.assign(**{label: "y"})])
+    assert cli("fit", watch.config(), "--end", stamp(250), "--start", "4h", "--out", "m").code == 0
+    names = [f"{metric}{{{label}={value}}}" for metric in ("cpu", "memory") for value in "xy"]
+    assert list(cv.load("m").inputs.metrics) == names
+    watch.start(model="m").poll(304)
+    assert [(line["entity"], line["metric"]) for line in watch.lines] == [("b", names[1])]
+    assert not watch.problems
+
+
+@pytest.mark.parametrize("name", ["id", "type", "fault"])
+def test_a_query_of_any_name_is_a_metric(prometheus, cli, name):
+    prometheus.frame = fleet(hogs=[("b", 400, 420)])
+    queries = ("--query", "memory", "--query", f"{name}=cpu", "--start", stamp(0))
+    assert cli("detect", prometheus.url, *queries, "--out", "out").code == 0
+    assert pd.read_csv("out/alerts.csv")[["entity", "metric"]].to_numpy().tolist() == [["b", name]]
+
+
+def test_a_dotted_vm_label_is_quoted_in_the_built_in_queries():
+    source = Source(url="http://127.0.0.1:1", vm_label="host.name")
+    query = source.promql(60 * 10**9)["memory_percent"]
+    assert 'max by("host.name")(' in query and 'and on("host.name") ' in query
+
+
+@pytest.mark.parametrize(
+    ("selector", "name"),
+    [
+        ('{"cpu.time"}', "cpu.time"),
+        ('{"cpu.time", "host.name"=~"a}|b"}', "cpu.time"),
+        ('cpu.time{host.name="a"}', "cpu.time"),
+        ('up{"host.name"="a"}', "up"),
+    ],
+)
+def test_a_dotted_selector_names_its_metric_and_is_kept_fresh(prometheus, cli, selector, name):
+    refused = cli("data", "inspect", prometheus.url, "--query", selector, "--start", "5m")
+    assert f"nothing matches {name} from" in refused.err
+    asked = dict(parse_qsl(prometheus.requests[1][2]))["query"]
+    assert asked == f"{selector} and (time() - timestamp({selector}) <= 120)"
+
+
+def test_a_vm_label_that_no_series_has_is_named(prometheus, cli):
+    shown = cli("data", "inspect", prometheus.url, *QUERIES, "--entity", "host.name")
+    assert "no series has the label 'host.name'" in shown.out + shown.err
+
+
+def test_a_partial_answer_is_a_warning_and_an_info_a_remark(watch, prometheus, caplog):
+    prometheus.annotations = {"isPartial": False, "infos": ["metric might not be a counter"]}
+    notes = read(prometheus).notes
+    remark = "Prometheus noted: metric might not be a counter"
+    assert (notes.lines(), notes.warnings) == ([remark], [])
+    with caplog.at_level("INFO"):
+        assert not watch.start().poll(300, 301).problems
+    assert caplog.messages.count(remark) == 1
+
+    prometheus.annotations = {"isPartial": True}
+    (warning,) = read(prometheus).notes.warnings
+    assert "the answer is partial" in warning
+    assert watch.poll(302).problems == {"data": warning}
+
+
+@pytest.mark.parametrize("floats", [{}, {"values": [[at(0), "1"]]}])
+def test_native_histograms_are_refused_with_the_remedy(prometheus, floats):
+    series = {"metric": {"instance": "a"}, "histograms": [[at(1), {"count": "3", "sum": "2"}]]}
+    prometheus.failure = 200, {"data": {"result": [series | floats]}}
+    with pytest.raises(cv.CloudvigilError, match=r"for cpu: .*native histograms.*histogram_quant"):
+        read(prometheus)
+
+
+@pytest.mark.parametrize(
+    ("failures", "expected"),
+    [
+        ([(503, "starting up"), (502, ""), (500, "")], [0.5, 1, 2]),
+        ([None, (None, "")], [0.5]),
+        ([(429, "exceeded the rate limit")], [0.5]),
+        ([(429, "", ("Retry-After", "7"))], [7]),
+        ([(503, "timed out", ("Retry-After", "Tue, 14 Nov 2023 22:14:30 GMT"))], [30]),
+        ([(503, "", ("Retry-After", "soon"))], [0.5]),
+    ],
+)
+def test_a_passing_failure_is_waited_out_and_asked_again_unchanged(
+    prometheus, waits, failures, expected
+):
+    read(prometheus)
+    asked = {body for *_, body in prometheus.requests}
+    prometheus.failures = list(failures)
+    np.testing.assert_array_equal(read(prometheus).data["cpu"], prometheus.frame["cpu"])
+    assert waits == expected
+    assert {body for *_, body in prometheus.requests} == asked
+
+
+@pytest.mark.parametrize(
+    ("failure", "expected", "message"),
+    [
+        ((503, "starting up"), [0.5, 1, 2, 4, 8], "answered 503: starting up"),
+        ((429, "", ("Retry-After", "3600")), [], "asks for a pause of 3,600 s"),
+        ((401, ""), [], "answered 401"),
+        ((None, ""), [], "cannot reach"),
+    ],
+)
+def test_a_lasting_failure_ends_the_read(prometheus, cli, waits, failure, expected, message):
+    prometheus.failure = failure
+    refused = cli("data", "inspect", prometheus.url, *QUERIES)
+    assert (refused.code, message in refused.err, waits) == (2, True, expected)
+
+
+def test_a_watcher_keeps_a_pause_without_holding_up_its_alerts(
+    watch, prometheus, alertmanager, waits
+):
+    prometheus.failures = [(429, "slow down", ("Retry-After", "60"))]
+    watch.start(alertmanagers=[alertmanager.url]).poll(300, 300)
+    assert (len(prometheus.requests), len(alertmanager.alerts), waits) == (1, 2, [])
+    waits.append(60)
+    assert not watch.poll(301).problems
+
+
 def test_any_vm_name_stays_text(watch, prometheus, alertmanager):
     name = '<b>"} 1\n=\\ö'
     prometheus.frame = fleet(hogs=[("a", 298, 305)]).replace({"entity": {"a": name}})
@@ -103,7 +220,7 @@ def test_any_vm_name_stays_text(watch, prometheus, alertmanager):
 
 
 def test_warnings_reach_the_terminal_and_the_report(prometheus, cli):
-    prometheus.warnings = ["store <eu> is down"]
+    prometheus.annotations = {"warnings": ["store <eu> is down"]}
     done = cli("detect", prometheus.url, *QUERIES, "--out", "out")
     assert done.err.count("Prometheus warned: store <eu> is down") == 1
     assert "store &lt;eu&gt; is down" in Path("out/report.html").read_text()
@@ -120,7 +237,7 @@ def test_warnings_reach_the_terminal_and_the_report(prometheus, cli):
         ((200, {"data": {"result": [{"value": [0, "1e9"]}]}}), "is not that of its query API"),
     ],
 )
-def test_a_failure_is_named(prometheus, cli, failure, message):
+def test_a_failure_is_named(prometheus, cli, waits, failure, message):
     prometheus.failure = failure
     refused = cli("fit", prometheus.url, "--query", "cpu", "--out", "model")
     assert (refused.code, message in refused.err) == (2, True)

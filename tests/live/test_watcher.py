@@ -160,7 +160,7 @@ def test_samples_that_are_late_for_the_whole_fleet_are_scored_when_they_come(wat
 
 
 def test_partial_data_are_scored_but_not_called_healthy(watch, prometheus):
-    prometheus.warnings = ["store eu-1 is down"]
+    prometheus.annotations = {"warnings": ["store eu-1 is down"]}
     watch.start().poll(300)
     assert watch.problems == {"data": "Prometheus warned: store eu-1 is down"}
     assert len(watch.steps[-1].latest) == 3

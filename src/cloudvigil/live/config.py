@@ -13,16 +13,29 @@ from cloudvigil.core.yaml_file import read_yaml, within
 from cloudvigil.live.durations import Duration
 from cloudvigil.live.endpoint import ADDRESS_ALONE, Endpoint
 from cloudvigil.live.mitigation.settings import MitigationSettings
-from cloudvigil.live.prometheus.queries import Source
+from cloudvigil.live.prometheus.queries import PLAIN_LABEL, Source
+
+__all__ = ["WatchConfig"]
 
 _HOUR, _DAY = 3600, 86_400
-_LabelName = Annotated[str, Field(pattern=r"^[a-zA-Z_][a-zA-Z0-9_]*$")]
+_LabelName = Annotated[str, Field(pattern=f"^{PLAIN_LABEL.pattern}$")]
 
 
 class WatchConfig(Settings):
-    """What to watch, with which model, and where the results go."""
+    """What to watch, with which model, and where the results go.
+
+    `read` takes these settings from a YAML file. A duration is a number of seconds, or text such as
+    `90s` or `1h30m`.
+
+    Examples
+    --------
+    >>> config = WatchConfig(prometheus="http://localhost:9090", model="model", delay="2m")
+    >>> config.delay, config.prometheus.vm_label
+    (120.0, 'instance')
+    """
 
     prometheus: Annotated[Source, ADDRESS_ALONE]
+    """The server's address, or the settings of a `Source`."""
     model: Path
     """A folder that `cloudvigil fit` saved. Its metrics choose the queries; its step is used."""
     device: Device | None = None
@@ -44,7 +57,9 @@ class WatchConfig(Settings):
     """How often the model's memory is saved. After a crash, the steps since are read again."""
 
     incidents: Path = Path("incidents.jsonl")
+    """The file that gets a line when an incident opens, and another when it ends."""
     alertmanagers: tuple[Annotated[Endpoint, ADDRESS_ALONE], ...] = ()
+    """Every member of the cluster that is to get the alerts."""
     alert_labels: dict[_LabelName, str] = Field(default_factory=dict)
     """Added to every alert, for routing."""
     listen: str | None = Field(default="127.0.0.1:9757", pattern=r"^.+:[0-9]{1,5}$")

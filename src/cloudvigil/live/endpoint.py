@@ -2,8 +2,11 @@
 
 import re
 import ssl
+import time
 from base64 import b64encode
 from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import mktime_tz, parsedate_tz
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -21,17 +24,22 @@ except ImportError:
 
 _HEADER_NAME, _HEADER_VALUE = re.compile(r"[\w-]+", re.ASCII), re.compile(r"[!-~]+( +[!-~]+)*")
 _SHORTEST_SECRET = 4
+_LONGEST_PAUSE = 300
+"""In seconds. A service that asks for a longer pause is tried again after this one."""
 
 ADDRESS_ALONE = BeforeValidator(lambda given: {"url": given} if isinstance(given, str) else given)
 """Lets a config give an endpoint by its address."""
 
 
 class ServiceError(CloudvigilError):
-    """A service cannot be reached, or refuses. `status` is that of its answer, if it gave one."""
+    """A service cannot be reached, or refuses.
 
-    def __init__(self, message: str, status: int | None = None) -> None:
+    If it answered, `status` is the answer's, and `retry_after` the seconds of pause it asked for.
+    """
+
+    def __init__(self, message: str, status: int | None = None, retry_after: float = 0) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.retry_after = status, retry_after
 
 
 class Endpoint(Settings):
@@ -46,9 +54,11 @@ class Endpoint(Settings):
     token_file: Path | None = None
     """A bearer token. Both files are read for each request, so they can be rotated."""
     headers: dict[str, SecretStr] = Field(default_factory=dict)
+    """Sent with each request, such as a tenant's `X-Scope-OrgID`."""
     ca_file: Path | None = None
     """The certificates to trust, in place of the usual ones."""
     timeout: Duration = Field(default=30, gt=0)
+    """For one request."""
 
     @model_validator(mode="after")
     def _can_be_sent(self) -> Self:
@@ -89,12 +99,16 @@ class Endpoint(Settings):
 
 
 class Connection:
-    """Posts to one endpoint. Redirects are not followed, so credentials go nowhere else."""
+    """Posts to one endpoint. Redirects are not followed, so credentials go nowhere else.
+
+    After an answer with `Retry-After`, posts fail with that answer, unsent, until the time is up.
+    """
 
     def __init__(self, service: str, endpoint: Endpoint) -> None:
         self.name, self._endpoint = f"{service} at {endpoint.address}", endpoint
         self._url = httpx.URL(endpoint.url.get_secret_value())
         self._secrets: list[str] = []
+        self._refusal, self._paused_until = ServiceError(""), 0.0
         try:
             trusted = endpoint.ca_file and ssl.create_default_context(cafile=endpoint.ca_file)
         except OSError as error:
@@ -108,6 +122,8 @@ class Connection:
 
     def post(self, path: str, **content: Any) -> httpx.Response:
         """The service's answer, if it is a success."""
+        if time.monotonic() < self._paused_until:
+            raise self._refusal.with_traceback(None)
         address, headers = self._endpoint.address + path, self._headers()
         try:
             answer = self._client.post(address, params=self._url.params, headers=headers, **content)
@@ -120,8 +136,12 @@ class Connection:
             cause = answer.json()["error"]
         except (ValueError, KeyError, TypeError):
             cause = re.sub(r"<[^<>]*>", " ", answer.text) or answer.reason_phrase
-        status = answer.status_code
-        raise ServiceError(f"{self.name} answered {status}: {self.shown(str(cause))}", status)
+        status, pause = answer.status_code, _retry_after(answer)
+        message = f"{self.name} answered {status}: {self.shown(str(cause))}"
+        message += f" (it asks for a pause of {pause:,.0f} s)" if pause else ""
+        self._refusal = ServiceError(message, status, pause)
+        self._paused_until = time.monotonic() + min(pause, _LONGEST_PAUSE)
+        raise self._refusal
 
     def shown(self, text: str) -> str:
         """A service's words as one short line, without any credential that it may have echoed."""
@@ -141,6 +161,17 @@ class Connection:
         words = [value.split()[-1] for value in headers.values()]
         self._secrets = [password, *headers.values(), *words, *url.params.values()]
         return headers
+
+
+def _retry_after(answer: httpx.Response) -> float:
+    """The seconds in the header, which may also be a date (RFC 9110, section 10.2.3)."""
+    text = answer.headers.get("Retry-After", "")
+    if text.isdecimal():
+        return float(text)
+    with suppress(OverflowError, ValueError):
+        if date := parsedate_tz(text):
+            return max(mktime_tz(date) - time.time(), 0)
+    return 0
 
 
 @cache

@@ -110,6 +110,18 @@ class Ledger:
     """Lines that may not be in the incident file yet."""
     unsent: list[Incident] = field(default_factory=list)
     """Incidents whose end no Alertmanager has heard of."""
+    resolved: list[tuple[int, Incident]] = field(default_factory=list)
+    """Incidents whose end one has heard of, each with the time until which it is repeated."""
+
+    @classmethod
+    def migrate(cls, saved: dict[str, Any], version: int) -> dict[str, Any]:
+        """Format 1 keeps no incident once its end is delivered."""
+        return saved | {"resolved": []}
+
+    @property
+    def undelivered(self) -> int:
+        """How many openings and ends no Alertmanager has heard of."""
+        return len(self.unsent) + sum(not incident.announced for incident in self.open.values())
 
     def record(
         self,

@@ -9,6 +9,7 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
 from cloudvigil.core.tables.steps import CARRY_LIMIT
+from cloudvigil.data.reading.options import Notes
 from cloudvigil.live.config import WatchConfig
 from cloudvigil.live.durations import SECOND, iso, ticks
 from cloudvigil.live.endpoint import ServiceError
@@ -22,6 +23,8 @@ from cloudvigil.live.state import StateFolder
 if TYPE_CHECKING:
     from cloudvigil.live.mitigation.responder import Responder
 
+__all__ = ["Watcher"]
+
 # In seconds. Alerts expire unless they are repeated, however long a step is.
 _LONGEST_SLEEP, _RETRY = 30.0, 5.0
 _PATIENCE = 900 * SECOND
@@ -33,7 +36,27 @@ log = logging.getLogger(__name__)
 
 
 class Watcher:
-    """Call `run`, or `poll` at times of your own; then `save` and `close`."""
+    """Scores each new step from Prometheus, and reports incidents as they open and end.
+
+    Call `run`, or `poll` at times of your own; then `save` and `close`.
+
+    Parameters
+    ----------
+    config : WatchConfig
+        What to watch, with which model, and where the results go.
+
+    Examples
+    --------
+    >>> import cloudvigil as cv
+    >>> from cloudvigil.live.config import WatchConfig
+    >>> _ = cv.create("robust-z").fit(cv.simulate(vms=1).select(metrics=["cpu"])).save("model")
+    >>> source = {"url": "http://localhost:9090", "queries": {"cpu": "cpu_busy"}}
+    >>> watcher = Watcher(WatchConfig(prometheus=source, model="model", listen=None))
+    >>> watcher.problems
+    {'data': 'no step is scored yet'}
+    >>> watcher.run()  # doctest: +SKIP
+    >>> watcher.close()
+    """
 
     def __init__(self, config: WatchConfig) -> None:
         self.config, self.scorer = config, StepScorer(config)
@@ -43,7 +66,10 @@ class Watcher:
         """What is wrong, by part. Empty text means nothing."""
         inputs, source = self.scorer.model.inputs, config.prometheus
         with ExitStack() as held:
-            self.prometheus = Prometheus(source, inputs.step, inputs.metrics, settled=True)
+            # The next poll is the retry. Waiting inside this one would let the alerts expire.
+            self.prometheus = Prometheus(
+                source, inputs.step, inputs.metrics, settled=True, retries=0
+            )
             self._alerts = Alertmanagers(config.alertmanagers, source.vm_label, config.alert_labels)
             for connection in (self.prometheus.connection, *self._alerts.connections):
                 held.callback(connection.close)
@@ -61,7 +87,9 @@ class Watcher:
         if self.responder:
             self.on_step.append(self.responder.hear)
         self._scores: dict[str, float] = {}
-        self._warnings: list[str] = []
+        self._notes = Notes()
+        self._clock_offset = 0
+        """How far Prometheus's clock was ahead of this machine's when it last answered."""
         self._asked = 0
         self._next_checkpoint = time.monotonic() + config.checkpoint_every
         self._stops: SimpleQueue[None] = SimpleQueue()
@@ -85,6 +113,7 @@ class Watcher:
         began, step = time.monotonic(), self.prometheus.step
         try:
             now = self.prometheus.now()
+            self._clock_offset = now - time.time_ns()
             ripe = now - ticks(self.config.delay)
             self._catch_up(self.prometheus.floor(ripe), now)
             self.problems["prometheus"], failures = "", []
@@ -127,7 +156,7 @@ class Watcher:
                 self.problems["data"] = "catching up"
                 self._publish(began)
         if place >= due:
-            self.problems["data"] = self.scorer.lacking(due) or "; ".join(self._warnings)
+            self.problems["data"] = self.scorer.lacking(due) or "; ".join(self._notes.warnings)
         else:
             self.problems["data"], self._scores = "catching up", {}
 
@@ -155,7 +184,9 @@ class Watcher:
     def _advance(self, start: int, end: int, repeating: bool, current: bool) -> None:
         scorer, ledger = self.scorer, self.ledger
         reading = self.prometheus.read(start, end)
-        self._warnings, self._scores = reading.notes.warnings, {}
+        for remark in sorted(reading.notes.remarks.keys() - self._notes.remarks.keys()):
+            log.info("%s", remark)
+        self._notes, self._scores = reading.notes, {}
         if len(reading.data) or current:
             outages = scorer.outages.advance(reading.data, end, scorer.blind + scorer.stream.pause)
             if not repeating:
@@ -177,9 +208,10 @@ class Watcher:
         except OSError as error:
             learnt, self.problems["labels"] = False, str(error)
         self.save(checkpoint=learnt or time.monotonic() >= self._next_checkpoint)
-        owed = len(ledger.unsent)
-        self.problems["alertmanager"] = "; ".join(self._alerts.deliver(ledger)[:3])
-        if len(ledger.unsent) < owed:
+        owed = ledger.undelivered
+        failures = self._alerts.deliver(ledger, time.time_ns() + self._clock_offset)
+        self.problems["alertmanager"] = "; ".join(failures[:3])
+        if ledger.undelivered < owed:
             self.save(checkpoint=False)
         if self.responder and now is not None:
             now += ticks(time.monotonic() - began)

@@ -8,9 +8,22 @@ from pydantic import Field, StrictBool, model_validator
 
 from cloudvigil.core.settings import Settings
 
+__all__ = ["MitigationSettings"]
+
 
 class MitigationSettings(Settings):
-    """The `mitigation` part of a watcher's config."""
+    """The `mitigation` part of a watcher's config: what may be done, and to which VMs.
+
+    The defaults are a dry run. Acting needs `act`, the hypervisor's `uri` and an `allow` list.
+
+    Examples
+    --------
+    >>> MitigationSettings().act
+    False
+    >>> settings = MitigationSettings(act=True, uri="qemu:///system", allow={"web:9100": "web-1"})
+    >>> settings.strictest, settings.most_vms
+    ('sandbox', 3)
+    """
 
     act: StrictBool = False
     """Without this it is a dry run, which only says what it would do."""
@@ -28,6 +41,7 @@ class MitigationSettings(Settings):
     network_kb_per_second: int = Field(default=128, ge=1, le=10_000_000)
     """What a sandbox leaves of each interface, each way."""
     quarantine: Literal["link-down", "pause"] = "link-down"
+    """What a quarantine adds to a sandbox: disconnecting each interface, or pausing the guest."""
     dump_budget_gb: float = Field(default=0, ge=0)
     """The room for all memory dumps. A dump pauses its guest, so by default there is none."""
     dump_memory_only: bool = True

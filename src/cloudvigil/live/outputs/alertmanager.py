@@ -1,13 +1,18 @@
 """Delivering incidents to Alertmanager."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from cloudvigil.live.durations import iso
+from cloudvigil.live.durations import SECOND, iso
 from cloudvigil.live.endpoint import Connection, Endpoint, ServiceError
 from cloudvigil.live.incidents import Incident, Ledger
+from cloudvigil.live.prometheus.queries import PLAIN_LABEL
 
 MOST_UNSENT = 10_000
+_REPEAT_RESOLVED = 300 * SECOND
+"""Alertmanager keeps alerts in memory only, and the members of a cluster do not share them."""
+_OWN_LABELS = ("alertname", "incident", "metric", "fault")
 _BATCH = 200
 _INVALID = (400, 422)
 
@@ -18,11 +23,19 @@ class Alertmanagers:
     def __init__(self, endpoints: Sequence[Endpoint], vm_label: str, labels: Mapping[str, str]):
         self.connections = [Connection("Alertmanager", endpoint) for endpoint in endpoints]
         self.dropped = 0
-        self._vm_label, self._labels = vm_label, labels
+        self._vm_label, self._labels = _alert_label(vm_label), labels
 
-    def deliver(self, ledger: Ledger) -> list[str]:
-        """Repeat the open incidents, which would expire, and send the ended. Gives what failed."""
-        owed, problems = [*ledger.open.values(), *ledger.unsent], []
+    def deliver(self, ledger: Ledger, now: int) -> list[str]:
+        """Send the open incidents, which would expire, and the lately ended. Gives what failed."""
+        # A new model may reopen an incident under the same labels.
+        firing = {incident.identity["incident"] for incident in ledger.open.values()}
+        ledger.resolved = [
+            (until, one)
+            for until, one in ledger.resolved[-MOST_UNSENT:]
+            if now < until and one.identity["incident"] not in firing
+        ]
+        owed = [*ledger.open.values(), *ledger.unsent, *(one for _, one in ledger.resolved)]
+        problems: list[str] = []
         taken: set[Incident] = set()
         for connection in self.connections:
             # An empty batch shows whether the server is there before it is needed.
@@ -32,6 +45,8 @@ class Alertmanagers:
                 problems += [problem] if problem else []
                 if not accepted:
                     break
+        ended = [one for one in ledger.unsent if one in taken and one.announced]
+        ledger.resolved += [(now + _REPEAT_RESOLVED, one) for one in ended]
         for incident in taken:
             incident.announced = True
         unsent = [one for one in ledger.unsent if one not in taken and self.connections]
@@ -68,3 +83,9 @@ class Alertmanagers:
             if incident.announced:
                 alert["endsAt"] = iso(incident.end)
         return alert
+
+
+def _alert_label(label: str) -> str:
+    """A series' label as an alert's. Both changes are those that Prometheus itself makes."""
+    plain = label if PLAIN_LABEL.fullmatch(label) else re.sub(r"^\d|\W", "_", label, flags=re.ASCII)
+    return f"exported_{plain}" if plain in _OWN_LABELS else plain

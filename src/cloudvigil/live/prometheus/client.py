@@ -1,10 +1,12 @@
 """Reading a time range from Prometheus as Telemetry."""
 
 import gc
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from time import sleep
 from typing import Any
 
 import numpy as np
@@ -19,16 +21,23 @@ from cloudvigil.data.reading.options import Notes, refuse_oversized
 from cloudvigil.data.reading.series import METRIC, Labels, name_series
 from cloudvigil.live.durations import MILLISECOND, SECOND, iso, ticks
 from cloudvigil.live.endpoint import Connection, ServiceError
-from cloudvigil.live.prometheus.queries import Source, query_name
+from cloudvigil.live.prometheus.queries import VM_LABEL, Source, query_name
 
 MOST_STEPS = 2_000_000
 READINGS_AT_ONCE = 1_000_000
 # Prometheus refuses more than 11,000 steps. The first request shows how many series there are.
 _FIRST_STEPS, _MOST_STEPS_AT_ONCE = 120, 10_000
 _TOO_LARGE = re.compile(
-    r"too many samples|maximum resolution|exceed.*limit|timed out|Time-?out", re.I
+    r"too many (samples|points)|maximum resolution|maxSamples|exceed.*limit|timed out|Time-?out",
+    re.I,
 )
+_TOO_MANY_REQUESTS = 429
+_TRANSIENT = (408, _TOO_MANY_REQUESTS, 500, 502, 503, 504)
+# In seconds: the first wait before a retry, which then doubles, and the longest single wait.
+_FIRST_WAIT, _LONGEST_WAIT = 0.5, 120
 _OWN_NAME = "__series__"
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,14 +51,43 @@ class Answer:
 
 
 class Prometheus:
-    """Asks every query on one grid: the multiples of `step`, which is in nanoseconds.
+    """Reads time ranges from a Prometheus server, with every query on one grid of times.
 
-    `metrics` chooses among the queries. If they are a fitted model's, `settled` makes them the
-    columns of every reading, whichever series happen to exist at the time.
+    A range that is too large for the server is asked for in parts. Times are nanoseconds since
+    1970, in UTC.
+
+    Parameters
+    ----------
+    source : Source
+        The server and its queries.
+    step : int
+        The time between rows, in nanoseconds. Rows fall on its multiples.
+    metrics : sequence of str, optional
+        Which queries to ask. By default the source's own, or else the built-in ones.
+    settled : bool
+        Whether `metrics` are a fitted model's. They are then the columns of every reading,
+        whichever series happen to exist at the time.
+    retries : int
+        How often a request is repeated while the server is overloaded or restarting.
+
+    Examples
+    --------
+    >>> from cloudvigil.live.prometheus import Source
+    >>> prometheus = Prometheus(Source(url="http://localhost:9090"), step=60 * 10**9)
+    >>> list(prometheus.queries)[:2]
+    ['cpu_percent', 'memory_percent']
+    >>> now = prometheus.now()  # doctest: +SKIP
+    >>> last_hour = prometheus.history(now - 3600 * 10**9, now).data  # doctest: +SKIP
+    >>> prometheus.close()
     """
 
     def __init__(
-        self, source: Source, step: int, metrics: Sequence[str] | None = None, settled: bool = False
+        self,
+        source: Source,
+        step: int,
+        metrics: Sequence[str] | None = None,
+        settled: bool = False,
+        retries: int = 5,
     ) -> None:
         self.source, self.step = source, ticks(step / SECOND)
         if not self.step:
@@ -58,6 +96,7 @@ class Prometheus:
         self._chosen = bool(metrics or source.queries)
         self._known = tuple(metrics) if metrics and settled else None
         self._most_steps = dict.fromkeys(self.queries, _MOST_STEPS_AT_ONCE)
+        self._retries, self._has_answered = retries, False
         self.connection = Connection("Prometheus", source)
 
     def close(self) -> None:
@@ -116,9 +155,11 @@ class Prometheus:
             }
             try:
                 with _collector_paused():
-                    answer = self._packed(name, self._ask("query_range", form, notes), start, notes)
+                    result = self._ask("query_range", form, notes, divisible=count > 1)
+                    answer = self._packed(name, result, start, notes)
+                    del result  # Before the collector resumes and searches it.
             except ServiceError as error:
-                if count == 1 or not _TOO_LARGE.search(str(error)):
+                if count == 1 or not _too_large(error):
                     raise ServiceError(f"the query for {name}: {error}", error.status) from None
                 self._most_steps[name] = count // 2
                 continue
@@ -127,19 +168,45 @@ class Prometheus:
             done += count
             wanted = max(READINGS_AT_ONCE // len(answer.series), 1) if answer.series else 4 * count
 
-    def _ask(self, path: str, form: dict[str, Any], notes: Notes) -> Any:
-        answer = self.connection.post(f"/api/v1/{path}", data=form)
+    def _post(self, path: str, form: dict[str, Any], divisible: bool) -> Any:
+        """The server's answer, after waiting out any failure that is likely to pass."""
+        for retry in range(self._retries):
+            try:
+                return self.connection.post(path, data=form)
+            except ServiceError as error:
+                # A server that has never answered more likely has a mistyped address.
+                transient = error.status in _TRANSIENT if error.status else self._has_answered
+                wait = max(error.retry_after, _FIRST_WAIT * 2**retry)
+                if not transient or wait > _LONGEST_WAIT or (divisible and _too_large(error)):
+                    raise
+                log.warning("%s; trying again in %.1f s", error, wait)
+                sleep(wait)
+        return self.connection.post(path, data=form)
+
+    def _ask(self, path: str, form: dict[str, Any], notes: Notes, divisible: bool = False) -> Any:
+        answer = self._post(f"/api/v1/{path}", form, divisible)
+        self._has_answered = True
         try:
             body = answer.json()
-            for text in body.get("warnings") or ():
+            warned = [*(body.get("warnings") or ())]
+            if body.get("isPartial"):  # VictoriaMetrics has this in place of a warning.
+                warned.append("the answer is partial, since a storage node is unavailable")
+            for text in warned:
                 warning = f"Prometheus warned: {self.connection.shown(text)}"
                 notes.warnings += [] if warning in notes.warnings else [warning]
+            for text in body.get("infos") or ():
+                notes.say(f"Prometheus noted: {self.connection.shown(text)}")
             return body["data"]["result"]
         except (AttributeError, LookupError, TypeError, ValueError):
             raise self._garbled() from None
 
     def _packed(self, name: str, result: Any, start: int, notes: Notes) -> Answer:
         try:
+            if any(one.get("histograms") for one in result):
+                raise ServiceError(
+                    "it gives native histograms, not numbers; wrap it in a function such as "
+                    "histogram_quantile(0.95, ...) or histogram_count(...)"
+                )
             series = [one["metric"] for one in result]
             for labels in series:
                 labels[_OWN_NAME], labels[METRIC] = labels.get(METRIC, ""), name
@@ -155,6 +222,12 @@ class Prometheus:
 
     def _garbled(self) -> ServiceError:
         return ServiceError(f"the answer of {self.connection.name} is not that of its query API")
+
+
+def _too_large(error: ServiceError) -> bool:
+    """Whether a shorter range may succeed. Under a rate limit, more requests make it worse."""
+    rate_limited = error.status == _TOO_MANY_REQUESTS or error.retry_after
+    return not rate_limited and bool(_TOO_LARGE.search(str(error)))
 
 
 @contextmanager
@@ -178,6 +251,9 @@ def _tabulate(
     """
     steps = len(grid)
     series = [labels for answer in answers for labels in answer.series]
+    # Series without the usual label may well be of one machine, but a chosen one must exist.
+    if series and vm_label != VM_LABEL and not any(vm_label in labels for labels in series):
+        notes.warnings.append(f"no series has the label {vm_label!r}, so VMs may be merged")
     names = name_series(series, DEFAULT_ENTITY, "", vm_label, known)
     vms, entities = pd.factorize(np.array([vm for vm, _ in names], object), sort=True)
     metrics = known or tuple(dict.fromkeys(metric for _, metric in names))

@@ -1,5 +1,6 @@
 """What Prometheus is asked: the built-in node_exporter queries, and the user's own."""
 
+import json
 import re
 from collections.abc import Sequence
 from string import Template
@@ -11,7 +12,15 @@ from cloudvigil.core.errors import ConfigError, listed
 from cloudvigil.live.durations import MILLISECOND, Duration, ticks
 from cloudvigil.live.endpoint import Endpoint
 
-SELECTOR = re.compile(r'\s*(?P<name>[a-zA-Z_:][\w:]*)\s*(\{([^{}"]|"([^"\\]|\\.)*")*\})?\s*')
+_MATCHERS = r'(?:[^{}"]|"(?:[^"\\]|\\.)*")*'
+SELECTOR = re.compile(
+    rf'\s*(?:\{{\s*")?(?P<name>(?<=")[^"{{}}]+|[a-zA-Z_:][\w:.]*)'
+    rf'(?:"\s*(?:,{_MATCHERS})?\}}|\s*\{{{_MATCHERS}\}})?\s*'
+)
+"""A plain selector: `up{job="a"}`, or with a name that must be quoted, `{"cpu.time", job="a"}`."""
+PLAIN_LABEL = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
+"""A label name that every version of Prometheus and Alertmanager takes, and takes unquoted."""
+VM_LABEL = "instance"
 
 # Beside a gap, `rate` spreads what it saw over its whole window, and so reads low. A core's modes
 # add up to a second a second and suffer alike, so dividing by them gives the true rate.
@@ -42,13 +51,26 @@ def query_name(metric: str) -> str:
 
 
 class Source(Endpoint):
-    """A Prometheus server, and the queries that give each metric."""
+    """A Prometheus server, and the queries that give each metric.
+
+    This is the `prometheus` section of a watcher's config. Without `queries`, it reads CPU, memory,
+    disk and network from node_exporter's series.
+
+    Examples
+    --------
+    >>> source = Source(url="http://me:secret@localhost:9090", queries={"load": "2 * node_load1"})
+    >>> source.address
+    'http://localhost:9090'
+    >>> source.promql(step=60 * 10**9)
+    {'load': '2 * node_load1'}
+    """
 
     queries: dict[Annotated[str, Field(pattern=r"^[^{}]+$")], str | None] = Field(
         default_factory=dict
     )
     """PromQL by metric name. A built-in name needs none."""
-    vm_label: str = Field(default="instance", pattern=r"^[a-zA-Z_][a-zA-Z0-9_]*$")
+    vm_label: str = Field(default=VM_LABEL, min_length=1)
+    """The label that names the VM. It may hold dots, as OpenTelemetry's `host.name` does."""
     selector: str = ""
     """Label matchers for the built-in queries, such as `job="node"`."""
     scrape_interval: Duration = Field(default=60, ge=0.001)
@@ -69,8 +91,9 @@ class Source(Endpoint):
                 f"Built in are {listed(NODE_EXPORTER)}"
             )
         window = max(ticks(_SCRAPES_IN_A_RATE * self.scrape_interval), step)
+        plain = PLAIN_LABEL.fullmatch(self.vm_label)
         blanks = {
-            "vm": self.vm_label,
+            "vm": self.vm_label if plain else json.dumps(self.vm_label, ensure_ascii=False),
             "only": self.selector.strip().removeprefix("{").removesuffix("}"),
             "window": f"{window // MILLISECOND}ms",
         }
