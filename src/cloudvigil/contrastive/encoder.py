@@ -56,11 +56,11 @@ class PerMetricEncoder(Encoder):
     def forward(self, windows: Tensor) -> Tensor:
         levels, energies = self._statistics(windows)
         views = torch.cat([_log_size(energies), levels.sign() * (1 + levels.abs()).log()], 1)
-        found = self.judge((self.read(views.mT) + self.identity).relu_()).relu_()
+        found = self.judge((self.read(views.mT) + self.identity).relu()).relu()
         # The first is ruled by the worst metric, and the second by how many are off.
         overall = _log_size(energies.mean(2)), _log_size((1 + energies / 4).log().mean(2))
         pooled = torch.cat([found.mean(1), found.amax(1), *overall], 1)
-        return self.project(self.mix(pooled).relu_())
+        return self.project(self.mix(pooled).relu())
 
     def _statistics(self, windows: Tensor) -> tuple[Tensor, Tensor]:
         """The signed ones and the squared ones, each as batch by statistics by metrics."""

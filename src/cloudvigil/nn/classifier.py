@@ -216,7 +216,7 @@ class NeuralClassifier(FineTunable, Training):
             if healed is not None:
                 inputs[:, :, healed] = network.tensor(self._healthy[:, healed])
             with bfloat16(inputs.device, self.precision == "bfloat16"):
-                return network(inputs)
+                return network.head(network.encoder.encode_for_scoring(inputs))
 
         if not len(windows):
             return torch.empty(0, len(self.classes))

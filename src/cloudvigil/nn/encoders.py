@@ -12,6 +12,10 @@ class Encoder(Network):
 
     width: int
 
+    def encode_for_scoring(self, windows: Tensor) -> Tensor:
+        """What `forward` gives, where no gradient is needed. A subclass may take a shortcut."""
+        return self(windows)
+
 
 @storable("flat-encoder")
 class FlatEncoder(Encoder):
@@ -66,7 +70,7 @@ class ConvolutionalEncoder(Encoder):
     def forward(self, windows: Tensor) -> Tensor:
         # Seen as images one row high, windows are channels-last already, which is the fast layout.
         images = windows[:, None].permute(0, 3, 1, 2)
-        maps = self.second(self.first(images).relu_()).relu_()
+        maps = self.second(self.first(images).relu()).relu()
         peaks = nn.functional.max_pool2d(maps, (1, windows.shape[1])).flatten(1)
         return self.project(torch.cat([maps.permute(0, 2, 3, 1).mean((1, 2)), peaks], 1))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from copy import deepcopy
+from functools import partial
 from typing import Any, Self
 
 import torch
@@ -11,6 +12,7 @@ from cloudvigil.core.arrays import Floats, Ints
 from cloudvigil.core.fine_tuning import Layers
 from cloudvigil.core.saving.storage import storable
 from cloudvigil.nn.device import Device, bfloat16
+from cloudvigil.nn.encoders import Encoder
 from cloudvigil.nn.head import ClassifierNetwork
 from cloudvigil.nn.network import infer
 from cloudvigil.nn.training import train
@@ -44,11 +46,11 @@ class NetworkTuner:
         self.reset()
 
     def features(self, windows: Floats) -> Floats:
-        return infer(self.pretrained, windows, self._frozen)
+        return infer(self.pretrained, windows, partial(_score, self._frozen))
 
     def probabilities(self, features: Floats, pretrained: bool = False) -> Floats:
         layers = self._original if pretrained else self._tuned
-        return infer(self.network, features, lambda inputs: layers(inputs).softmax(1))
+        return infer(self.network, features, lambda inputs: _score(layers, inputs).softmax(1))
 
     def train(self, batches: Iterable[tuple[Floats, Ints]]) -> None:
         optimiser = self._resumed_optimiser()
@@ -101,10 +103,15 @@ class NetworkTuner:
         return optimiser
 
 
-def _cut(network: ClassifierNetwork, layers: Layers) -> tuple[nn.Module, nn.Module]:
+def _cut(network: ClassifierNetwork, layers: Layers) -> tuple[nn.Sequential, nn.Sequential]:
     """The frozen part and the tuned part, which share their weights with `network`."""
-    stages = nn.Sequential(network.encoder, *network.head.layers)
-    if layers == "all":
-        return nn.Identity(), stages
-    first = max(len(stages) - layers, 1)
-    return stages[:first], stages[first:]
+    stages = [network.encoder, *network.head.layers]
+    first = 0 if layers == "all" else max(len(stages) - layers, 1)
+    return nn.Sequential(*stages[:first]), nn.Sequential(*stages[first:])
+
+
+def _score(stages: nn.Sequential, values: Tensor) -> Tensor:
+    """`stages(values)`, with any shortcut that the encoder has for scoring."""
+    for stage in stages:
+        values = stage.encode_for_scoring(values) if isinstance(stage, Encoder) else stage(values)
+    return values

@@ -5,37 +5,72 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv2d, linear, max_pool2d, pad
+from torch.nn.functional import conv2d, max_pool2d, pad, relu
 
 from cloudvigil.core.saving.storage import storable
 from cloudvigil.nn.encoders import Encoder
 from cloudvigil.nn.head import xavier
 
-_LEAST_SLIDING = 4
+_LEAST_SHARING = 4
 
 
 class ZoomLayer(nn.Module):
-    """Parallel causal convolutions over time, shared by the metrics and joined as channels."""
+    """Parallel causal convolutions over time, shared by the metrics and joined as channels.
+
+    Parameters
+    ----------
+    kernels : tuple of int
+        The steps that each branch sees.
+    channels : int
+        The output channels of each branch.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from cloudvigil.tcn_cnn import ZoomLayer
+    >>> ZoomLayer(kernels=(2, 4, 8, 16), channels=32)(torch.zeros(1, 1, 4, 64)).shape
+    torch.Size([1, 128, 4, 64])
+    """
 
     def __init__(self, kernels: tuple[int, ...], channels: int) -> None:
         super().__init__()
-        self.longest = max(kernels)
+        self.kernels = kernels
         self.branches = nn.ModuleList(xavier(nn.Conv2d(1, channels, (1, k))) for k in kernels)
 
     def forward(self, image: Tensor) -> Tensor:
-        """From (batch, 1, metrics, steps) to (batch, channels, metrics, steps), channels last."""
-        # With the kernels padded to one length, all the branches are a single matrix product.
-        kernels = [branch.get_parameter("weight").flatten(1) for branch in self.branches]
-        weight = torch.cat([pad(k, (self.longest - k.shape[1], 0)) for k in kernels])
-        bias = torch.cat([branch.get_parameter("bias") for branch in self.branches])
-        pasts = pad(image[:, 0], (self.longest - 1, 0)).unfold(2, self.longest, 1)
-        joined = linear(pasts.reshape(-1, self.longest), weight, bias).relu_()
-        return joined.view(*pasts.shape[:3], len(bias)).permute(0, 3, 1, 2)
+        """From (batch, 1, metrics, steps) to (batch, channels, metrics, steps)."""
+        outputs = [
+            branch(pad(image, (kernel - 1, 0)))
+            for branch, kernel in zip(self.branches, self.kernels, strict=True)
+        ]
+        return relu(torch.cat(outputs, dim=1))
 
 
 @storable("zoom-cnn")
 class ZoomCnn(Encoder):
-    """The Zoom layer, then 3x3 convolutions with ReLU and 2x2 pooling. Either part may be empty."""
+    """The Zoom layer, then 3x3 convolutions with ReLU and 2x2 pooling. Either part may be empty.
+
+    Parameters
+    ----------
+    rows : tuple of int
+        The metric that each row of the image shows.
+    window : int
+        The steps in a window.
+    kernels : tuple of int
+        The steps that each branch of the Zoom layer sees.
+    zoom_channels : int
+        The output channels of each branch.
+    channels : tuple of int
+        The output channels of each 3x3 convolution.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from cloudvigil.tcn_cnn import ZoomCnn
+    >>> encoder = ZoomCnn((0, 1, 2, 3), 64, (2, 4, 8, 16), zoom_channels=32, channels=(64, 128))
+    >>> encoder(torch.zeros(1, 64, 4)).shape
+    torch.Size([1, 2048])
+    """
 
     def __init__(
         self,
@@ -63,24 +98,35 @@ class ZoomCnn(Encoder):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, windows: Tensor) -> Tensor:
-        image = windows.mT[:, None, self.rows]
-        if not self.convolutions:
-            return _flat(self.zoom(image))
-        first, *others = self.convolutions
-        image = _pooled(self._sliding(image) if self._slides(image) else first(self.zoom(image)))
-        for convolution in others:
-            image = _pooled(convolution(image))
-        return _flat(image)
+        """From (batch, steps, metrics) to (batch, width)."""
+        image = self.zoom(self._image(windows))
+        for convolution in self.convolutions:
+            image = _pool(relu(convolution(image)))
+        return _flatten(image)
 
-    def _slides(self, image: Tensor) -> bool:
+    @torch.no_grad()
+    def encode_for_scoring(self, windows: Tensor) -> Tensor:
+        """What `forward` gives. Consecutive windows share most of their first convolution."""
+        if not self._can_share(windows):
+            return self(windows)
+        # ReLU and pooling commute, and this way round ReLU has a quarter of the work.
+        image = relu(_pool(self._shared_convolution(self._image(windows))))
+        for convolution in self.convolutions[1:]:
+            image = relu(_pool(convolution(image)))
+        return _flatten(image)
+
+    def _image(self, windows: Tensor) -> Tensor:
+        return windows.mT[:, None, self.rows]
+
+    def _can_share(self, windows: Tensor) -> bool:
         """Whether each window is the one before, a step on, and enough can be shared to pay."""
-        if torch.compiler.is_compiling():
-            return False  # An exported graph cannot look at its input first.
-        worthwhile = len(image) >= _LEAST_SLIDING and image.shape[3] >= 2 * self.edge + 2
-        return worthwhile and torch.equal(image[1:, ..., :-1], image[:-1, ..., 1:])
+        # A subclass's own `forward` must not be bypassed.
+        applies = type(self).forward is ZoomCnn.forward and len(self.convolutions) > 0
+        pays = len(windows) >= _LEAST_SHARING and windows.shape[1] >= 2 * self.edge + 2
+        return applies and pays and torch.equal(windows[1:, :-1], windows[:-1, 1:])
 
-    def _sliding(self, image: Tensor) -> Tensor:
-        """The first convolution of sliding windows, for a third of the work.
+    def _shared_convolution(self, image: Tensor) -> Tensor:
+        """The Zoom layer and first convolution of consecutive windows, for a third of the work.
 
         Windows agree on every column that the padding at their ends does not reach, so those
         columns are computed once, on the series itself.
@@ -95,10 +141,9 @@ class ZoomCnn(Encoder):
         return torch.cat(parts, 2).permute(0, 3, 1, 2)
 
 
-def _pooled(image: Tensor) -> Tensor:
-    # ReLU and pooling commute, and this way round ReLU has a quarter of the work.
-    return max_pool2d(image, 2, ceil_mode=True).relu()
+def _pool(image: Tensor) -> Tensor:
+    return max_pool2d(image, 2, ceil_mode=True)
 
 
-def _flat(image: Tensor) -> Tensor:
+def _flatten(image: Tensor) -> Tensor:
     return image.permute(0, 2, 3, 1).flatten(1)
