@@ -19,8 +19,8 @@ BREAKS = {
     "tcn-cnn-dqn": (
         "tcn_cnn",
         "tcn_cnn/network.py",
-        "pad(image[:, 0], (self.longest - 1, 0))",
-        "pad(image[:, 0], (0, self.longest - 1))",
+        "pad(image, (kernel - 1, 0))",
+        "pad(image, (0, kernel - 1))",
     ),
     "forecast": (
         "forecasting",

@@ -8,7 +8,7 @@ _MODEL_WORK = {"fit": "Fit", "batch": "Score or forecast", "step": "One step"}
 def speed_table(rows, part):
     """One part's cells, as text."""
     rows = rows[rows["part"] == part]
-    line = {"models": _model, "training": _races, "races": _races}.get(part, _by_size)
+    line = {"models": _model, "races": _races}.get(part, _by_size)
     subjects = rows.groupby("subject", sort=False)
     return pd.DataFrame([cells for name, own in subjects for cells in line(name, own)]).fillna("")
 
@@ -31,7 +31,7 @@ def _by_size(name, rows):
 def _races(name, rows):
     for row in rows.itertuples():
         yield {
-            "Work": name if pd.isna(row.work) else f"{name}, {row.work}",
+            "Work": name,
             "Peer": row.peer,
             "Peer's seconds": _times([row.peer_seconds]),
             "Ours": _times([row.seconds]),

@@ -16,7 +16,7 @@ from cloudvigil.contrastive.batches import (
     presume_healthy,
     self_supervised_batches,
 )
-from cloudvigil.contrastive.validation import best_f1_threshold
+from cloudvigil.contrastive.joint import best_f1_threshold
 from cloudvigil.core.errors import ConfigError, InputError
 from cloudvigil.core.tables.labels import Labels
 from cloudvigil.metrics import point_metrics, pr_auc

@@ -79,7 +79,7 @@ def test_an_unregistered_subclass_is_not_saved_as_its_parent(tmp_path):
 
 def test_a_model_joins_through_an_entry_point(tmp_path, monkeypatch):
     (tmp_path / "plugin.py").write_text(
-        "from cloudvigil.baselines.trivial import RobustZScore\nclass Mine(RobustZScore): pass\n"
+        "from cloudvigil.baselines.detectors import RobustZScore\nclass Mine(RobustZScore): pass\n"
     )
     (tmp_path / "plugin-1.dist-info").mkdir()
     (tmp_path / "plugin-1.dist-info/METADATA").write_text("Name: plugin\nVersion: 1\n")

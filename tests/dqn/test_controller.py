@@ -8,9 +8,8 @@ from gymnasium.utils.env_checker import check_env
 import cloudvigil as cv
 from cloudvigil.core.errors import InputError, NotFittedError
 from cloudvigil.dqn import Action, AdaptationEnv, Control, DQNAgent, Examples, Streams
-from cloudvigil.dqn.agent import Replay
-from cloudvigil.dqn.reward import Reading, compression
-from cloudvigil.dqn.transfer import TransferModule
+from cloudvigil.dqn.agent import ReplayBuffer
+from cloudvigil.dqn.transfer import BatchOutcome, TransferModule, compression
 from cloudvigil.experiments.papers.tcn_cnn_dqn.policies import Policy, best_within, play
 
 CODES = np.tile(np.repeat([0, 1], 20), 10)
@@ -35,8 +34,8 @@ def environment(control=None, **streams):
     [(0.99, 0.05, -51.54, 8.317143), (0.5, 1.2, 4.0, 4.863636), (0, 10, 4.2, 1.772727)],
 )
 def test_rewards_by_worked_values(accuracy, loss, printed, bounded):
-    reading = Reading(accuracy, loss, 0.5)
-    assert (reading.reward("printed"), reading.reward()) == pytest.approx((printed, bounded))
+    outcome = BatchOutcome(accuracy, loss, 0.5)
+    assert (outcome.reward("printed"), outcome.reward()) == pytest.approx((printed, bounded))
 
 
 def test_compression_runs_from_idle_to_busy_and_is_clipped():
@@ -94,8 +93,8 @@ def test_spells_leave_the_familiar_regime_drift_and_return():
     [(5, 1, 0.1, True), (6, 1, 0.1, False), (6, 0.89, 0.1, True), (6, 1, 0.21, True)],
 )
 def test_triggers(seen, accuracy, loss, due):
-    readings = [Reading(1, 0.1, 0.5), Reading(accuracy, loss, 0.5)]
-    module = TransferModule(None, 0, readings=readings, seen=seen)
+    outcomes = [BatchOutcome(1, 0.1, 0.5), BatchOutcome(accuracy, loss, 0.5)]
+    module = TransferModule(None, 0, outcomes=outcomes, seen=seen)
     assert module.decision_due(Control(period=5)) is due
 
 
@@ -140,7 +139,7 @@ def test_the_default_agent_has_the_papers_size_and_schedule():
 
 
 def test_replay_forgets_its_oldest_transitions():
-    replay = Replay(3, 1)
+    replay = ReplayBuffer(3, 1)
     for reward in range(5):
         replay.add([0], [0], 0, reward, 1)
     assert set(replay.sample(100, np.random.default_rng(0))[3].flatten().tolist()) == {2, 3, 4}

@@ -6,7 +6,7 @@ import pytest
 
 import cloudvigil as cv
 from cloudvigil import experiments
-from cloudvigil.baselines.trivial import RobustZScore
+from cloudvigil.baselines.detectors import RobustZScore
 from cloudvigil.experiments.run_folder import RunFolder
 
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cloudvigil as cv
-from cloudvigil.baselines.neural import Mlp
+from cloudvigil.baselines.neural import MlpClassifier
 from cloudvigil.core.errors import InputError
 from cloudvigil.core.saving.storage import read_folder, write_folder
 from cloudvigil.nn.head import focal_loss
@@ -75,7 +75,7 @@ def test_balancing_finds_more_of_a_rare_fault(balancing):
 
 
 def test_checkpoints_keep_the_first_weights_to_reach_each_accuracy(tmp_path):
-    model = Mlp(window=2, epochs=12, learning_rate=1e-4, checkpoints=(0.6, 0.85, 1)).fit(
+    model = MlpClassifier(window=2, epochs=12, learning_rate=1e-4, checkpoints=(0.6, 0.85, 1)).fit(
         *toy(gap=2)
     )
     model.save(tmp_path)
@@ -88,7 +88,7 @@ def test_checkpoints_keep_the_first_weights_to_reach_each_accuracy(tmp_path):
 
 
 def test_partial_fit_follows_a_shift_and_refuses_what_it_cannot_learn():
-    (values, labels), model = toy(), Mlp(window=1, epochs=3).fit(*toy())
+    (values, labels), model = toy(), MlpClassifier(window=1, epochs=3).fit(*toy())
     assert accuracy(model, values + 3, labels) < 0.7
     for wrong, message in ((None, "nothing to learn"), ("low", "knows normal, high, not low")):
         with pytest.raises(InputError, match=message):
@@ -97,14 +97,14 @@ def test_partial_fit_follows_a_shift_and_refuses_what_it_cannot_learn():
 
 
 def test_the_wildest_readings_still_get_probabilities():
-    model = Mlp(window=1, epochs=1).fit(*toy())
+    model = MlpClassifier(window=1, epochs=1).fit(*toy())
     assert np.isfinite(model.predict_proba(np.array([[1e300, -1e300]])).values).all()
 
 
 @pytest.mark.parametrize("layers", [1, 2, 9, "all"])
 def test_a_tuner_learns_on_a_copy_resumes_exactly_and_resets_exactly(layers, tmp_path):
     values, labels = toy()
-    model = Mlp(window=1, epochs=3, dropout=0.2).fit(values, labels)
+    model = MlpClassifier(window=1, epochs=3, dropout=0.2).fit(values, labels)
     tuner, before = model.tuner(layers, 0.01), model.predict_proba(values).values
     features, swapped = tuner.features(model.standardise(values)[:, None]), 1 * (labels != "high")
     np.testing.assert_allclose(tuner.probabilities(features), before, atol=1e-5)

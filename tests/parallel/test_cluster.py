@@ -17,7 +17,7 @@ from distributed import Client, LocalCluster
 
 import cloudvigil as cv
 from cloudvigil import experiments
-from cloudvigil.baselines.trivial import RobustZScore
+from cloudvigil.baselines.detectors import RobustZScore
 from cloudvigil.core.saving import registry
 from cloudvigil.parallel import Task, attempt_all, cluster, node, open_workers
 

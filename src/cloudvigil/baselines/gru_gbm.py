@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from cloudvigil.baselines.neural import Gru
+from cloudvigil.baselines.neural import GruClassifier
 from cloudvigil.boosting import BoostedTrees, Boosting
 from cloudvigil.core.arrays import Floats
 from cloudvigil.core.estimators.classifier import Classifier
@@ -21,7 +21,7 @@ _DECIMALS = 2
 
 
 @register("gru-gbm-classifier")
-class GruGbm(Classifier, Training, Boosting):
+class GruGbmClassifier(Classifier, Training, Boosting):
     """A GRU classifier is trained first, and trees then take the place of its last layer."""
 
     window: int = Field(default=64, ge=1, le=4096)
@@ -32,12 +32,12 @@ class GruGbm(Classifier, Training, Boosting):
     precision: Literal["float32", "mixed"] = "mixed"
     trees: int = Field(default=100, ge=1, le=100_000)
 
-    _gru: Gru
+    _gru: GruClassifier
     _trees: BoostedTrees
 
     def _fit(self, batch: Batch, labels: Labels) -> None:
         batch = self._labelled_windows(batch, labels)
-        self._gru = Gru(**self.model_dump(exclude=set(Boosting.model_fields)))
+        self._gru = GruClassifier(**self.model_dump(exclude=set(Boosting.model_fields)))
         self._gru.fit(batch.data, np.array([*labels.classes, ""])[labels.codes])
         codes = labels.codes[batch.ends]
         self._trees = self._boost_classes(self._states(batch), codes, len(self.classes), self.seed)

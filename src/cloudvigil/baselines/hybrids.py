@@ -71,7 +71,7 @@ class CnnLstmAlone(_WithoutVar, VarCnnLstm):
 
 
 @register("cnn")
-class Cnn(_WithoutVar, _Rival):
+class CnnAlone(_WithoutVar, _Rival):
     """A CNN on the series itself."""
 
     body = "cnn"

@@ -8,7 +8,7 @@ from pydantic import Field
 from sklearn.cluster import KMeans
 from sklearn.neighbors import NearestNeighbors
 
-from cloudvigil.baselines.pooled import PooledDetector
+from cloudvigil.baselines.detectors import PooledDetector
 from cloudvigil.core.arrays import Floats
 from cloudvigil.core.saving.registry import register
 from cloudvigil.core.saving.storage import storable

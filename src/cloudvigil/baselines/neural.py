@@ -31,7 +31,7 @@ class LinearClassifier(NeuralClassifier):
 
 
 @register("mlp-classifier")
-class Mlp(NeuralClassifier):
+class MlpClassifier(NeuralClassifier):
     """Dense layers on the flattened window."""
 
     hidden: tuple[Width, ...] = (128, 128)
@@ -41,14 +41,14 @@ class Mlp(NeuralClassifier):
 
 
 @register("cnn-classifier")
-class Cnn(TcnCnn):
+class CnnClassifier(TcnCnn):
     """TCN-CNN without its Zoom layer."""
 
     kernels: tuple[Width, ...] = Field(default=(), max_length=0)
 
 
 @register("rnn-classifier")
-class Rnn(NeuralClassifier):
+class RnnClassifier(NeuralClassifier):
     """One plain recurrent layer."""
 
     units: Width = 128
@@ -60,7 +60,7 @@ class Rnn(NeuralClassifier):
 
 
 @register("lstm-classifier")
-class Lstm(Rnn):
+class LstmClassifier(RnnClassifier):
     """One LSTM layer."""
 
     units: Width = 64
@@ -70,7 +70,7 @@ class Lstm(Rnn):
 
 
 @register("gru-classifier")
-class Gru(Lstm):
+class GruClassifier(LstmClassifier):
     """One GRU layer."""
 
     def _encoder(self, metrics: tuple[str, ...]) -> Encoder:
@@ -78,7 +78,7 @@ class Gru(Lstm):
 
 
 @register("cnn-lstm-classifier")
-class CnnLstm(Lstm):
+class CnnLstmClassifier(LstmClassifier):
     """A convolution whose outputs feed an LSTM."""
 
     bidirectional: bool = False
@@ -89,7 +89,7 @@ class CnnLstm(Lstm):
 
 
 @register("lstm-cnn-classifier")
-class LstmCnn(Lstm):
+class LstmCnnClassifier(LstmClassifier):
     """An LSTM whose states feed a convolution."""
 
     def _encoder(self, metrics: tuple[str, ...]) -> Encoder:
@@ -97,7 +97,7 @@ class LstmCnn(Lstm):
 
 
 @register("transformer-classifier")
-class Transformer(NeuralClassifier):
+class TransformerClassifier(NeuralClassifier):
     """Attention over the window's rows, averaged."""
 
     window: int = Field(default=16, ge=1, le=4096)

@@ -76,5 +76,5 @@ def presume_healthy(windows: Windows, codes: Ints, contamination: float) -> Ints
     parts = (last_rows[start : start + _CHUNK] for start in range(0, len(windows), _CHUNK))
     power = np.concatenate([np.square(part).mean(axis=(1, 2)) for part in parts])
     power = pd.Series(power).ewm(span=_SUSPECT_ROWS).mean().to_numpy()
-    calm = power <= np.quantile(power[unlabelled], 1 - contamination)
-    return np.where(unlabelled & calm, HEALTHY, codes)
+    typical = power <= np.quantile(power[unlabelled], 1 - contamination)
+    return np.where(unlabelled & typical, HEALTHY, codes)

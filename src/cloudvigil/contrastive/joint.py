@@ -1,5 +1,6 @@
 """The paper's method: an encoder and a linear head, trained together on labelled windows."""
 
+from collections.abc import Callable
 from itertools import islice
 from typing import Literal
 
@@ -13,8 +14,11 @@ from cloudvigil.alerting import AlertRule
 from cloudvigil.contrastive.batches import FAULTY, HEALTHY, Batches, balanced_batches
 from cloudvigil.contrastive.encoder import WIDTH, EncoderName, build_encoder
 from cloudvigil.contrastive.loss import Pairs, joint_loss
-from cloudvigil.contrastive.scaling import WILDEST, learn_scales, scaled_windows, starting_memory
-from cloudvigil.contrastive.validation import Validation
+from cloudvigil.contrastive.scaling import (
+    learn_scales,
+    scaled_windows,
+    starting_memory,
+)
 from cloudvigil.core.arrays import Array, Bools, Floats, Ints
 from cloudvigil.core.errors import InputError, suggest
 from cloudvigil.core.estimators.detector import DEFAULT_QUANTILE, Detector, after_past
@@ -22,15 +26,19 @@ from cloudvigil.core.estimators.inputs import Batch
 from cloudvigil.core.saving.registry import register
 from cloudvigil.core.tables.labels import Labels
 from cloudvigil.core.tables.telemetry import Data
+from cloudvigil.metrics import roc_auc
 from cloudvigil.nn import History, Training, infer, seeded
 from cloudvigil.nn.device import bfloat16
 from cloudvigil.nn.head import ClassifierNetwork, Head
 from cloudvigil.nn.sampling import validation_split
-from cloudvigil.nn.scorer import Scorer
+from cloudvigil.nn.scorer import MAX_Z_SCORE, Scorer
 from cloudvigil.preprocessing import Scaler, Windows
 
 _CALIBRATION_WINDOWS = 4096
 _SCORING_BATCH = 128
+
+# Validation windows of each class. The threshold is set once, so it can afford more.
+_EACH_EPOCH, _FOR_THRESHOLD = 256, 2048
 
 
 @register("contrastive-paper")
@@ -84,7 +92,7 @@ class JointDetector(Detector, Training):
     def scorer(self) -> Scorer:
         """For `cloudvigil export`. It covers the training VMs, whose scaling is settled."""
         self.require_fitted()
-        return Scorer(self._scales, WILDEST, self._network)
+        return Scorer(self._scales, MAX_Z_SCORE, self._network)
 
     def transform(self, data: Data, past: Data | None = None) -> Floats:
         """The embedding (C1) of each row of `data`, in its order; NaN where there is no window."""
@@ -170,3 +178,43 @@ class JointDetector(Detector, Training):
             return inputs.new_empty(0, WIDTH)
         with bfloat16(inputs.device, reduced):
             return self._network.encoder(inputs).float()
+
+
+class Validation:
+    """A fixed sample of each class's `held` windows, which says when to stop and where to alarm."""
+
+    def __init__(
+        self,
+        windows: Windows,
+        codes: Ints,
+        held: Ints,
+        score: Callable[[Floats], Floats],
+        rng: np.random.Generator,
+    ) -> None:
+        self.windows, self.score = windows, score
+        self.classes = [rng.permutation(held[codes[held] == code]) for code in (HEALTHY, FAULTY)]
+
+    def loss(self) -> float:
+        """One minus the ROC-AUC."""
+        healthy, faulty = self._scores(_EACH_EPOCH)
+        truth = np.repeat([False, True], [len(healthy), len(faulty)])
+        return 1 - roc_auc(truth, np.append(healthy, faulty))
+
+    def threshold(self) -> float:
+        """The one with the best F1, at the classes' natural shares."""
+        return best_f1_threshold(*self._scores(_FOR_THRESHOLD), *map(len, self.classes))
+
+    def _scores(self, most: int) -> tuple[Floats, Floats]:
+        healthy, faulty = (self.score(self.windows[rows[:most]]) for rows in self.classes)
+        return healthy, faulty
+
+
+def best_f1_threshold(healthy: Floats, faulty: Floats, all_healthy: int, all_faulty: int) -> float:
+    """From the scores of a sample of each class, and the sizes of the whole classes."""
+    scores = np.unique(np.concatenate([[0], healthy, faulty]))
+    cuts = (scores + np.append(scores[1:], scores[-1])) / 2
+    false, hits = (
+        total * (1 - np.searchsorted(np.sort(sample), cuts, side="right") / len(sample))
+        for sample, total in ((healthy, all_healthy), (faulty, all_faulty))
+    )
+    return float(cuts[np.argmax(hits / (hits + false + all_faulty))])

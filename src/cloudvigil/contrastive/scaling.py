@@ -8,10 +8,9 @@ import numpy as np
 from cloudvigil.core.arrays import Array, Bools, Floats, Ints
 from cloudvigil.core.estimators.inputs import Batch
 from cloudvigil.core.estimators.series import LARGEST_READING
+from cloudvigil.nn.scorer import MAX_Z_SCORE
 from cloudvigil.preprocessing import Scaler, Windows
 
-WILDEST = 1e4
-"""Z-scores are clipped to this, since wilder ones would only overflow the network."""
 SETTLED = 2880
 """The rows after which a new VM's statistics stop changing."""
 
@@ -29,7 +28,7 @@ class ScaledWindows(Windows):
         rows = self.scaler_rows[chosen, None]
         own = Scaler(self.scaler.offset[rows], self.scaler.scale[rows])
         scaled = own.transform(super().__getitem__(chosen))
-        return scaled.clip(-WILDEST, WILDEST, out=scaled).astype(np.float32)
+        return scaled.clip(-MAX_Z_SCORE, MAX_Z_SCORE, out=scaled).astype(np.float32)
 
     def keep(self, chosen: Ints) -> Self:
         """Only these windows."""
@@ -41,7 +40,7 @@ def learn_scales(batch: Batch, faulty: Bools) -> Scaler:
     data, scalers = batch.data, []
     for start, stop in zip(data.offsets, data.offsets[1:], strict=False):
         values, bad = data.values[start:stop], faulty[start:stop]
-        scalers.append(Scaler.fit(_tamed(values if bad.all() else values[~bad])))
+        scalers.append(Scaler.fit(_winsorised(values if bad.all() else values[~bad])))
     return Scaler(np.array([s.offset for s in scalers]), np.array([s.scale for s in scalers]))
 
 
@@ -86,7 +85,7 @@ def _absorb(memory: dict[str, Array], vms: Ints, readings: Floats) -> None:
     memory["rows"][vms] += 1
 
 
-def _tamed(values: Floats) -> Floats:
+def _winsorised(values: Floats) -> Floats:
     """`values`, with the odd reading that is far beyond all others, such as 2^32, pulled in."""
     sample = np.sort(values[:: len(values) // 2000 + 1], axis=0)
     few = -(-len(sample) // 500) if len(sample) > _TRUSTED_ROWS else 0

@@ -2,9 +2,8 @@
 
 from cloudvigil.dqn.adaptive import AdaptiveClassifier
 from cloudvigil.dqn.agent import DQNAgent
-from cloudvigil.dqn.environment import AdaptationEnv
-from cloudvigil.dqn.streams import Examples, Streams
-from cloudvigil.dqn.transfer import Action, Control
+from cloudvigil.dqn.environment import AdaptationEnv, Streams
+from cloudvigil.dqn.transfer import Action, Control, Examples
 
 __all__ = [
     "Action",

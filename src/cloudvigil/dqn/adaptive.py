@@ -22,14 +22,21 @@ from cloudvigil.core.tables.scores import Probabilities
 from cloudvigil.core.tables.telemetry import Data, RowKeys
 from cloudvigil.core.tables.times import as_times
 from cloudvigil.dqn.agent import DQNAgent
-from cloudvigil.dqn.rehearsal import REHEARSED_AGENT, rehearse
-from cloudvigil.dqn.streams import BATCH_WINDOWS, Examples
-from cloudvigil.dqn.transfer import Action, Control, TransferModule
+from cloudvigil.dqn.environment import AdaptationEnv, Streams, shifted_regimes
+from cloudvigil.dqn.transfer import BATCH_WINDOWS, Action, Control, Examples, TransferModule
 from cloudvigil.preprocessing import Windows
 
 _ANCHORS_PER_CLASS = 32
 _CHUNK_WINDOWS = 4096
 _DECISIONS_KEPT = 1000
+_REHEARSED_WINDOWS = 4000
+# The paper's discount looks so far ahead that an update's small cost drowns in the noise.
+_REHEARSED_AGENT: dict[str, Any] = {
+    "gamma": 0.9,
+    "reward_scale": 0.3,
+    "centre_rewards": True,
+    "anneal": True,
+}
 
 
 @storable("dqn-progress")
@@ -136,7 +143,7 @@ class AdaptiveClassifier(Classifier, Control):
         return model.clone_on(self.device)
 
     def _new_agent(self) -> DQNAgent:
-        return DQNAgent(**REHEARSED_AGENT | self.agent_settings).clone(seed=self.seed)
+        return DQNAgent(**_REHEARSED_AGENT | self.agent_settings).clone(seed=self.seed)
 
     def _fit(self, batch: Batch, labels: Labels) -> None:
         labelled = self._labelled_windows(batch, labels)
@@ -153,12 +160,23 @@ class AdaptiveClassifier(Classifier, Control):
         anchors = Examples.of(tuner, model.standardise(windows[chosen]), codes[chosen])
         if self.policy == "dqn":
             spaced = np.flatnonzero(self._on_stride(batch.data.ticks[ends]))
-            spaced = spaced if len(spaced) else chosen
-            self._agent = rehearse(
-                self._new_agent(), model, self, windows, codes, spaced, anchors, rng
-            )
+            spaced = spaced[-_REHEARSED_WINDOWS:] if len(spaced) else chosen
+            self._agent = self._rehearse(windows[spaced], codes[spaced], anchors, rng)
         self._module = TransferModule(tuner, self.seed, anchors)
         self._progress = Progress(anchors[:0])
+
+    def _rehearse(
+        self, windows: Floats, codes: Ints, anchors: Examples, rng: np.random.Generator
+    ) -> DQNAgent:
+        """An agent trained before any drift has been seen, on shifted copies of these windows.
+
+        Algorithm 1 explores on the live stream. Here the random resets and fine-tunes happen in
+        rehearsal, so the live controller only ever takes its best action.
+        """
+        tuner = self._classifier.tuner(self.layers, self.tuning_rate)
+        regimes = shifted_regimes(tuner, self._classifier.standardise(windows), codes, rng)
+        env = AdaptationEnv(tuner, regimes, Streams(consecutive=True), self, anchors=anchors)
+        return self._new_agent().fit(env)
 
     def _predict_proba(self, batch: Batch) -> Floats:
         tuner, parts = self._module.tuner, [np.empty((0, len(self.classes)), np.float32)]
@@ -230,6 +248,6 @@ class AdaptiveClassifier(Classifier, Control):
         module.observe(batch, self)
         action = self._choose() if module.decision_due(self) else Action.KEEP
         module.apply(action, self)
-        latest, decisions = module.readings[-1], self._progress.decisions
+        latest, decisions = module.outcomes[-1], self._progress.decisions
         decisions.append((module.seen, latest.accuracy, latest.loss, action.name.lower()))
         del decisions[:-_DECISIONS_KEPT]

@@ -18,7 +18,7 @@ from cloudvigil.nn.classifier import Width
 from cloudvigil.nn.head import Head
 
 
-class Replay:
+class ReplayBuffer:
     """The latest transitions, each one row: state, next state, action, reward, and "goes on"."""
 
     def __init__(self, capacity: int, state_size: int) -> None:
@@ -112,7 +112,7 @@ class DQNAgent(Model):
         state_size, actions = _sizes(env)
         rng, device = np.random.default_rng(self.seed), choose_device(self.device)
         target = deepcopy(network).requires_grad_(False)
-        replay = Replay(min(self.replay_size, self.steps), state_size)
+        replay = ReplayBuffer(min(self.replay_size, self.steps), state_size)
 
         total = 0.0
         state, _ = env.reset(seed=self.seed)

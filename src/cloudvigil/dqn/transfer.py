@@ -1,23 +1,77 @@
-"""The transfer module: the cache of labelled batches, the state, the triggers and the actions."""
+"""The transfer module: the cache of labelled batches, the state, the actions and the reward."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
-from cloudvigil.core.arrays import Floats, Ints
+from cloudvigil.core.arrays import Array, Floats, Ints
 from cloudvigil.core.fine_tuning import Tuner
 from cloudvigil.core.saving.storage import storable
 from cloudvigil.core.settings import Settings
-from cloudvigil.dqn.reward import LossReward, Reading
-from cloudvigil.dqn.streams import BATCH_WINDOWS, Examples
 
+LossReward = Literal["bounded", "printed"]
+
+BATCH_WINDOWS = 32
 STATE_SIZES = {"paper": 3, "rich": 9}
 _EVIDENCE_BATCHES = 8
+
+
+def compression(windows: Floats) -> Floats:
+    """Eq 12 for each standardised window: 1 when idle, 0 when busy. No action changes it."""
+    return 0.5 - np.clip(windows, -3, 3).mean(axis=(1, 2)) / 6
+
+
+@storable("dqn-outcome")
+@dataclass(frozen=True)
+class BatchOutcome:
+    """One batch's accuracy (Eq 10), cross-entropy and compression."""
+
+    accuracy: float
+    loss: float
+    compression: float
+
+    @classmethod
+    def of(cls, probabilities: Floats, codes: Ints, compressions: Floats) -> Self:
+        """From each window's class probabilities, label and compression."""
+        likelihoods = np.maximum(probabilities[np.arange(len(codes)), codes], 1e-12)
+        accuracy = (probabilities.argmax(axis=1) == codes).mean()
+        return cls(float(accuracy), float(-np.log(likelihoods).mean()), float(compressions.mean()))
+
+    def reward(self, form: LossReward = "bounded") -> float:
+        """Eq 13. As printed, Eq 11 rewards a larger loss, and has no lower bound."""
+        for_loss = 1 / (1 + self.loss) if form == "bounded" else 1 - 1 / max(self.loss, 1e-3)
+        return 4 * self.accuracy + 3 * for_loss + 3 * self.compression
+
+
+@storable("dqn-examples")
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Windows as a tuner sees them, each with its class code and its compression."""
+
+    features: Floats
+    codes: Ints
+    compressions: Floats
+
+    @classmethod
+    def of(cls, tuner: Tuner, windows: Floats, codes: Ints) -> Self:
+        """From standardised windows."""
+        return cls(tuner.features(windows), codes, compression(windows))
+
+    @classmethod
+    def join(cls, parts: Sequence["Examples"]) -> Self:
+        """One after another."""
+        return cls(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Array | slice) -> Self:
+        return type(self)(self.features[rows], self.codes[rows], self.compressions[rows])
 
 
 class Action(IntEnum):
@@ -62,22 +116,27 @@ class TransferModule:
     anchors: Examples | None = None
     """Training windows. They stand in for classes that the cache lacks, so none is forgotten."""
     cache: list[Examples] = field(default_factory=list)
-    readings: list[Reading] = field(default_factory=list)
+    outcomes: list[BatchOutcome] = field(default_factory=list)
     seen: int = 0
     last_change: int = 0
+
+    @classmethod
+    def migrate(cls, saved: dict[str, Any], version: int) -> dict[str, Any]:
+        """Format 1 calls the outcomes `readings`."""
+        return {"outcomes" if name == "readings" else name: item for name, item in saved.items()}
 
     def observe(self, batch: Examples, control: Control) -> None:
         """Score a labelled batch, and only then cache it."""
         probabilities = self.tuner.probabilities(batch.features)
-        reading = Reading.of(probabilities, batch.codes, batch.compressions)
+        outcome = BatchOutcome.of(probabilities, batch.codes, batch.compressions)
         self.cache = [*self.cache, batch][-control.cache_batches :]
-        self.readings = [*self.readings, reading][-control.cache_batches :]
+        self.outcomes = [*self.outcomes, outcome][-control.cache_batches :]
         self.seen += 1
 
     def decision_due(self, control: Control) -> bool:
         """Whether the latest batch fires the periodic trigger or a performance trigger."""
-        *earlier, latest = self.readings
-        usual_loss = np.mean([reading.loss for reading in earlier]) if earlier else math.inf
+        *earlier, latest = self.outcomes
+        usual_loss = np.mean([outcome.loss for outcome in earlier]) if earlier else math.inf
         return bool(
             (control.period and self.seen % control.period == 0)
             or latest.accuracy < (control.trigger_accuracy or 0)
@@ -90,10 +149,10 @@ class TransferModule:
         """What the policy sees; every entry is between 0 and 1. All zeros before any label."""
         if not self.cache:
             return np.zeros(STATE_SIZES[control.state], np.float32)
-        batch, latest = self.cache[-1], self.readings[-1]
+        batch, latest = self.cache[-1], self.outcomes[-1]
         state = [latest.accuracy, 1 / (1 + latest.loss), latest.compression]
         if control.state == "rich":
-            accuracies = [reading.accuracy for reading in self.readings]
+            accuracies = [outcome.accuracy for outcome in self.outcomes]
             pretrained = self.tuner.probabilities(batch.features, pretrained=True)
             state += [
                 np.mean(pretrained.argmax(axis=1) == batch.codes),
@@ -101,7 +160,7 @@ class TransferModule:
                 sum(accuracies) / len(accuracies),
                 min(accuracies),
                 # Wrong labels show as a loss far above any that drift brings.
-                1 / (1 + max(reading.loss for reading in self.readings)),
+                1 / (1 + max(outcome.loss for outcome in self.outcomes)),
                 min((self.seen - self.last_change) / control.cache_batches, 1),
             ]
         return np.array(state, np.float32)
@@ -110,7 +169,7 @@ class TransferModule:
         """Whether the pre-trained weights would have done better on the last few batches."""
         recent = Examples.join(self.cache[-_EVIDENCE_BATCHES:])
         verdicts = self.tuner.probabilities(recent.features, pretrained=True).argmax(axis=1)
-        achieved = [reading.accuracy for reading in self.readings[-_EVIDENCE_BATCHES:]]
+        achieved = [outcome.accuracy for outcome in self.outcomes[-_EVIDENCE_BATCHES:]]
         return bool(np.mean(verdicts == recent.codes) > np.mean(achieved))
 
     def apply(self, action: Action, control: Control) -> None:

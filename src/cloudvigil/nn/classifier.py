@@ -23,15 +23,13 @@ from cloudvigil.nn.encoders import Encoder
 from cloudvigil.nn.head import ClassifierNetwork, Head, focal_loss
 from cloudvigil.nn.network import infer
 from cloudvigil.nn.sampling import Balancing, epoch_sample, validation_split, with_synthetic
-from cloudvigil.nn.scorer import Scorer
+from cloudvigil.nn.scorer import MAX_Z_SCORE, Scorer
 from cloudvigil.nn.training import History, Training, shuffled_batches
 from cloudvigil.nn.tuner import NetworkTuner
 from cloudvigil.preprocessing import Scaler, Windows, class_weights
 
 Width = Annotated[int, Field(ge=1, le=4096)]
 
-# Wilder readings than this many deviations would only overflow the network.
-_WILDEST = 1e4
 # One epoch can leap over several checkpoints, so they are looked for as the steps grow by a tenth.
 _CHECKED_STEPS = frozenset(round(1.1**power) for power in range(200))
 # Few enough windows at a time for the activations to stay in the processor's cache.
@@ -127,7 +125,7 @@ class NeuralClassifier(FineTunable, Training):
         return self
 
     def standardise(self, values: Floats) -> Floats:
-        return np.clip(self._scaler.transform(values), -_WILDEST, _WILDEST).astype(np.float32)
+        return np.clip(self._scaler.transform(values), -MAX_Z_SCORE, MAX_Z_SCORE).astype(np.float32)
 
     def tuner(self, layers: Layers, learning_rate: float) -> NetworkTuner:
         mixed = self.precision != "float32"
@@ -136,7 +134,7 @@ class NeuralClassifier(FineTunable, Training):
     def scorer(self) -> Scorer:
         """For `cloudvigil export`."""
         self.require_fitted()
-        return Scorer(self._scaler, _WILDEST, self._network)
+        return Scorer(self._scaler, MAX_Z_SCORE, self._network)
 
     def _fit(self, batch: Batch, labels: Labels) -> None:
         batch, rng = self._usable(batch, labels), np.random.default_rng(self.seed)

@@ -7,9 +7,12 @@ from torch import Tensor, nn
 
 from cloudvigil.preprocessing import Scaler
 
+MAX_Z_SCORE = 1e4
+"""Z-scores are clipped to this, since larger ones would only overflow a network."""
+
 
 class Scorer(nn.Module):
-    """Scales windows, clips them to `wildest`, and runs `network`, which gives logits.
+    """Scales windows, clips them to `limit`, and runs `network`, which gives logits.
 
     `scaler` has a row for each training VM, or is the same for all. One logit is the log-odds of
     an anomaly; several are those of the classes, "normal" first.
@@ -18,13 +21,13 @@ class Scorer(nn.Module):
     offset: Tensor
     scale: Tensor
 
-    def __init__(self, scaler: Scaler, wildest: float, network: nn.Module) -> None:
+    def __init__(self, scaler: Scaler, limit: float, network: nn.Module) -> None:
         super().__init__()
         # In double precision, or a small change in a large count of bytes would be rounded away.
         for name, values in (("offset", scaler.offset), ("scale", scaler.scale)):
             table = torch.tensor(values, dtype=torch.float64)
             self.register_buffer(name, table.reshape(-1, 1, table.shape[-1]))
-        self.wildest, self.network = wildest, network
+        self.limit, self.network = limit, network
 
     @property
     def by_vm(self) -> bool:
@@ -35,7 +38,7 @@ class Scorer(nn.Module):
         """Each window's score, and a classifier's probabilities."""
         own = slice(None) if vm is None else vm
         scaled = (readings - self.offset[own]) / self.scale[own]
-        logits = self.network(scaled.clamp(-self.wildest, self.wildest).float()).double()
+        logits = self.network(scaled.clamp(-self.limit, self.limit).float()).double()
         # Pooling and ReLU can swallow a NaN, which would then pass for healthy.
         complete = readings.isfinite().flatten(1).all(1, keepdim=True)
         if logits.shape[1] == 1:

@@ -14,9 +14,8 @@ from cloudvigil.core.fine_tuning import Tuner
 from cloudvigil.core.settings import Settings
 from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.dqn import Action, AdaptationEnv, Control, DQNAgent, Examples, Streams
-from cloudvigil.dqn.rehearsal import shifted_regimes
-from cloudvigil.dqn.streams import BATCH_WINDOWS
-from cloudvigil.dqn.transfer import TransferModule
+from cloudvigil.dqn.environment import shifted_regimes
+from cloudvigil.dqn.transfer import BATCH_WINDOWS, TransferModule
 from cloudvigil.experiments.config import Name
 from cloudvigil.experiments.papers.tcn_cnn_dqn.episodes import (
     FOLDS,
