@@ -3,12 +3,16 @@
 from cloudvigil.core.tables.steps import carry_forward, run_depth, sampling_step
 from cloudvigil.preprocessing.balancing import class_weights, oversample, smote, undersample
 from cloudvigil.preprocessing.categories import CategoryEncoder
-from cloudvigil.preprocessing.grid import find_gaps, steps_by_vm, to_grid
-from cloudvigil.preprocessing.imputation import impute
+from cloudvigil.preprocessing.features import (
+    Smoother,
+    counter_rate,
+    running_totals,
+    smooth,
+    trailing_sum,
+)
+from cloudvigil.preprocessing.grid import find_gaps, impute, steps_by_vm, to_grid
 from cloudvigil.preprocessing.novelty import NoveltyDetector
-from cloudvigil.preprocessing.rates import counter_rate, running_totals, trailing_sum
 from cloudvigil.preprocessing.scaling import Scaler, Scaling
-from cloudvigil.preprocessing.smoothing import Smoother, smooth
 from cloudvigil.preprocessing.splits import (
     contiguous_folds,
     hold_out_blocks,
@@ -17,8 +21,7 @@ from cloudvigil.preprocessing.splits import (
     purge,
     split_by_time,
 )
-from cloudvigil.preprocessing.tabular import window_moments, window_table
-from cloudvigil.preprocessing.windows import Windows
+from cloudvigil.preprocessing.windows import Windows, window_moments, window_table
 
 __all__ = [
     "CategoryEncoder",

@@ -14,13 +14,36 @@ from cloudvigil.core.saving.storage import storable
 @storable("category-encoder")
 @dataclass(frozen=True, eq=False)
 class CategoryEncoder:
-    """Per column, the values seen in training. Code 0 is "unknown": any other value, or none."""
+    """Turns text columns into codes. Code 0 is "unknown": a value unseen in training, or none.
+
+    Attributes
+    ----------
+    known : dict of str to list of str
+        Each column's known values, in the order of their codes.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cloudvigil.preprocessing import CategoryEncoder
+    >>> encoder = CategoryEncoder.fit({"protocol": np.array(["tcp", "udp", "tcp"])})
+    >>> encoder.codes({"protocol": np.array(["udp", "icmp"])})
+    array([[2],
+           [0]])
+    """
 
     known: dict[str, list[str]]
 
     @classmethod
     def fit(cls, columns: Mapping[str, Array], most: int = 64) -> Self:
-        """Keep each column's `most` frequent values."""
+        """Learn each column's values from training rows.
+
+        Parameters
+        ----------
+        columns : mapping of str to numpy.ndarray
+            The text columns by name, such as `Telemetry.categories`.
+        most : int
+            Only this many of a column's most frequent values are kept.
+        """
         known = {}
         for name, column in columns.items():
             counts = pd.Series(column).value_counts().drop("", errors="ignore").sort_index()

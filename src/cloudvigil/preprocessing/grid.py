@@ -1,13 +1,21 @@
-"""A regular time grid, and the gaps in a series."""
+"""A regular time grid, the gaps in a series, and filling its empty cells."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
 import pandas as pd
 
-from cloudvigil.core.arrays import Array, Ints, offsets_of
+from cloudvigil.core.arrays import Array, Floats, Ints, offsets_of
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.tables.steps import blank_rows, describe_step, run_depth, sampling_step
+from cloudvigil.core.tables.steps import (
+    CARRY_LIMIT,
+    blank_rows,
+    carry_forward,
+    describe_step,
+    run_depth,
+    sampling_step,
+)
 from cloudvigil.core.tables.telemetry import RowKeys, Telemetry
 
 MOST_GRID_CELLS = 1_000_000_000
@@ -15,10 +23,28 @@ MOST_GRID_GROWTH = 1_000
 
 
 def to_grid(data: Telemetry, step: str | timedelta | int | None = None) -> Telemetry:
-    """One row per step, from each VM's first reading to its last, at multiples of `step`.
+    """Give each VM one row per step, from its first reading to its last.
 
-    `step` is a duration such as "5min", ticks for undated data, or by default the data's own.
-    Readings that share a step are averaged, and text keeps the last. Empty steps are NaN.
+    Rows fall on multiples of the step. Readings that share a step are averaged, text keeps the
+    last, and a step without a reading is NaN.
+
+    Parameters
+    ----------
+    data : Telemetry
+        Rows at any times.
+    step : str, timedelta or int, optional
+        A duration such as "5min", or a number of ticks for undated data. By default it is the
+        data's own sampling step.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from cloudvigil import Telemetry
+    >>> from cloudvigil.preprocessing import to_grid
+    >>> time = pd.to_datetime(["2024-01-01 00:00", "2024-01-01 00:01", "2024-01-01 00:04"])
+    >>> data = Telemetry.from_frame(pd.DataFrame({"time": time, "cpu": [10.0, 20.0, 40.0]}))
+    >>> to_grid(data, "2min")["cpu"]
+    array([15., nan, 40.])
     """
     native = sampling_step(data) or 1
     ticks = native if step is None else _ticks(step, data.dated)
@@ -60,12 +86,52 @@ def to_grid(data: Telemetry, step: str | timedelta | int | None = None) -> Telem
 
 
 def steps_by_vm(data: Telemetry) -> Ints:
-    """Each VM's own sampling step, in ticks; 0 for a VM with one row."""
+    """Find each VM's own sampling step.
+
+    Parameters
+    ----------
+    data : Telemetry
+        The VMs' rows.
+
+    Returns
+    -------
+    numpy.ndarray
+        One step for each of `data.entities`, in ticks, which are nanoseconds for dated rows. It is
+        0 for a VM with one row.
+
+    Examples
+    --------
+    >>> from cloudvigil import simulate
+    >>> from cloudvigil.preprocessing import steps_by_vm
+    >>> steps_by_vm(simulate(vms=2, steps=50, step_seconds=60, faults=[])) / 1e9
+    array([60., 60.])
+    """
     return np.array([sampling_step(vm) for _, vm in data.by_entity()], np.int64)
 
 
 def find_gaps(data: Telemetry) -> pd.DataFrame:
-    """Each silence that breaks a VM's series: `entity`, and the first and last missing step."""
+    """List the silences that are long enough to break a VM's series.
+
+    Parameters
+    ----------
+    data : Telemetry
+        The VMs' rows. A row without any reading counts as missing.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row per gap: its `entity`, and its first and last missing step as `start` and `end`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cloudvigil import simulate
+    >>> from cloudvigil.preprocessing import find_gaps
+    >>> data = simulate(vms=1, steps=50, step_seconds=60, faults=[])
+    >>> gaps = find_gaps(data.take(np.r_[0:10, 20:50]))
+    >>> (gaps["end"] - gaps["start"]).tolist()
+    [Timedelta('0 days 00:09:00')]
+    """
     step = sampling_step(data)
     present = data.take(~blank_rows(data.values))
     resumes = np.flatnonzero((run_depth(present, step) == 0) & (present.positions > 0))
@@ -100,3 +166,48 @@ def _slots(data: Telemetry, step: int, native: int) -> Ints:
     phase = np.where(phase < -0.05, phase + 1, phase)
     slots: Ints = (data.ticks + ((0.5 - phase) * fine).astype(np.int64)[data.codes]) // step
     return slots
+
+
+def impute(
+    data: Telemetry,
+    *,
+    limit: int = CARRY_LIMIT,
+    fallback: Floats | None = None,
+    interpolate: bool = False,
+) -> Telemetry:
+    """Fill empty cells with the last reading, never across a gap or from another VM.
+
+    Models do this themselves, so it is needed only to prepare data for other tools.
+
+    Parameters
+    ----------
+    data : Telemetry
+        Rows with empty cells.
+    limit : int
+        The most rows that a reading is carried forward.
+    fallback : numpy.ndarray, optional
+        One value per metric, taken from training data, for the cells that are still empty.
+    interpolate : bool
+        First give an isolated cell the mean of its neighbours. This reads one step ahead.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from cloudvigil import Telemetry
+    >>> from cloudvigil.preprocessing import impute
+    >>> data = Telemetry.from_frame(pd.DataFrame({"cpu": [10, None, 30], "disk": [1, 2, 3]}))
+    >>> impute(data)["cpu"]
+    array([10., 10., 30.])
+    >>> impute(data, interpolate=True)["cpu"]
+    array([10., 20., 30.])
+    """
+    depth = run_depth(data)
+    values = data.values
+    if interpolate:
+        values = values.copy()
+        isolated = np.isnan(values[1:-1]) & (depth[2:] >= 2)[:, None]
+        values[1:-1][isolated] = ((values[:-2] + values[2:]) / 2)[isolated]
+    values = carry_forward(values, depth, limit)
+    if fallback is not None:
+        values = np.where(np.isnan(values), fallback, values)
+    return replace(data, values=values)

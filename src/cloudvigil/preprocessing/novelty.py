@@ -5,13 +5,32 @@ from pydantic import Field
 from cloudvigil.core.arrays import Bools, Floats, Ints
 from cloudvigil.core.estimators.detector import DEFAULT_QUANTILE, Detector
 from cloudvigil.core.estimators.inputs import Batch
+from cloudvigil.preprocessing.features import Smoother, smooth
 from cloudvigil.preprocessing.scaling import Scaling
-from cloudvigil.preprocessing.smoothing import Smoother, smooth
 from cloudvigil.preprocessing.splits import hold_out_blocks
 
 
 class NoveltyDetector(Detector):
-    """Shared settings, so that such detectors differ only in how they measure novelty."""
+    """The base of detectors that learn what healthy rows look like, one row at a time.
+
+    It holds their shared settings, so that they differ only in how they measure novelty.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cloudvigil.preprocessing import NoveltyDetector
+    >>> class Distance(NoveltyDetector):
+    ...     _centre: np.ndarray
+    ...
+    ...     def _fit(self, batch, labels):
+    ...         self._centre = self._samples(batch).mean(axis=0)
+    ...
+    ...     def _score(self, batch):
+    ...         return np.linalg.norm(self._samples(batch) - self._centre, axis=1)
+    >>> detector = Distance(window=2).fit(np.array([[1.0], [3.0]] * 10))
+    >>> detector.score(np.array([[2.0], [2.0], [8.0]])).values
+    array([nan,  0.,  3.])
+    """
 
     scaling: Scaling = "z-score"
     """How metrics are put on one scale, from training rows."""

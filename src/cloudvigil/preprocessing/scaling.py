@@ -17,14 +17,38 @@ _MAD_PER_DEVIATION = NormalDist().inv_cdf(0.75)
 @storable("scaler")
 @dataclass(frozen=True, eq=False)
 class Scaler:
-    """`(x - offset) / scale`. Values beyond the training range are not clipped."""
+    """Scales each metric as `(x - offset) / scale`, without clipping to the training range.
+
+    Attributes
+    ----------
+    offset, scale : numpy.ndarray
+        One value for each metric.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cloudvigil.preprocessing import Scaler
+    >>> scaler = Scaler.fit(np.array([[10.0], [30.0]]), "min-max")
+    >>> scaler.transform(np.array([[20.0], [50.0]]))
+    array([[0.5],
+           [2. ]])
+    """
 
     offset: Floats
     scale: Floats
 
     @classmethod
     def fit(cls, values: Floats, kind: Scaling = "z-score") -> Self:
-        """Learn from complete training rows."""
+        """Learn the offsets and scales from training rows.
+
+        Parameters
+        ----------
+        values : numpy.ndarray
+            Rows by metrics, without empty cells.
+        kind : {"z-score", "min-max", "robust"}
+            The mean and deviation, the minimum and range, or the median and the median absolute
+            deviation.
+        """
         if kind == "min-max":
             offset = values.min(axis=0)
             scale = values.max(axis=0) - offset
