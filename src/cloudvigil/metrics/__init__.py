@@ -13,8 +13,7 @@ from cloudvigil.metrics.forecast import (
     msse,
     series_scores,
 )
-from cloudvigil.metrics.point import point_metrics
-from cloudvigil.metrics.ranking import pr_auc, roc_auc, tpr_at_fpr
+from cloudvigil.metrics.pointwise import point_metrics, pr_auc, roc_auc, tpr_at_fpr
 from cloudvigil.metrics.statistics import Comparison, Estimate, compare, estimate
 from cloudvigil.metrics.vus import vus_pr
 

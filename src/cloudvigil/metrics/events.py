@@ -6,18 +6,55 @@ from typing import Any, Self
 import numpy as np
 
 from cloudvigil.core.arrays import Bools, Ints
-from cloudvigil.metrics.inputs import ratio, with_truth
+from cloudvigil.metrics.pointwise import ratio, with_truth
 
 
 def runs(mask: Bools) -> tuple[Ints, Ints]:
-    """The first row of each run of true values, and the row after its last."""
+    """Find the runs of true values.
+
+    Parameters
+    ----------
+    mask : numpy.ndarray of bool
+        One value per row.
+
+    Returns
+    -------
+    starts, stops : numpy.ndarray
+        The first row of each run, and the row after its last.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cloudvigil.metrics import runs
+    >>> runs(np.array([False, True, True, False, True]))
+    (array([1, 4]), array([3, 5]))
+    """
     edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
     return edges[::2], edges[1::2]
 
 
 @dataclass(frozen=True)
 class EventCounts:
-    """Totals for one machine; add them to pool machines."""
+    """One machine's totals of incidents and alerts. Add them to pool machines.
+
+    Attributes
+    ----------
+    incidents, caught : int
+        All incidents, and those that an alert overlaps.
+    delay_steps : int
+        The rows from each caught incident's start to its first firing row, added up.
+    false_alerts : int
+        The alerts that overlap no incident.
+    steps_firing_outside, steps : int
+        The rows that fire outside incidents, and all rows.
+
+    Examples
+    --------
+    >>> from cloudvigil.metrics import EventCounts
+    >>> pooled = EventCounts(incidents=3, caught=3) + EventCounts(incidents=1, caught=0)
+    >>> pooled.metrics(steps_per_day=288)["event_recall"]
+    0.75
+    """
 
     incidents: int = 0
     caught: int = 0
@@ -40,10 +77,25 @@ class EventCounts:
 
 
 def event_counts(truth: Any, firing: Any, grace: int = 10) -> EventCounts:
-    """Compare one machine's alerts, the runs of `firing`, with its incidents.
+    """Compare one machine's alerts with its incidents.
 
-    An incident is a run of labelled rows and the `grace` rows after it. It is caught if any
-    alert overlaps it. An alert that overlaps no incident is false.
+    An incident is caught if any alert overlaps it, and an alert that overlaps none is false.
+
+    Parameters
+    ----------
+    truth : array-like
+        One label per row, written as for `fit`. Rows without a label are left out.
+    firing : array-like of bool
+        The rows at which an alert is open. Each run of them is one alert.
+    grace : int
+        An incident is a run of abnormal rows and this many rows after it.
+
+    Examples
+    --------
+    >>> from cloudvigil.metrics import event_counts
+    >>> counts = event_counts([0, 1, 1, 0, 0, 0], [0, 0, 1, 0, 0, 1], grace=1)
+    >>> counts.caught, counts.delay_steps, counts.false_alerts
+    (1, 1, 1)
     """
     truth, firing = with_truth(truth, firing)
     firing = firing.astype(bool)

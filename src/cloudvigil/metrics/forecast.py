@@ -8,26 +8,68 @@ import pandas as pd
 from cloudvigil.core.arrays import Floats
 from cloudvigil.core.errors import InputError
 from cloudvigil.core.estimators.forecasts import STATISTICS, Backtest
-from cloudvigil.metrics.inputs import ratio
+from cloudvigil.metrics.pointwise import ratio
 
 RATIO_LIMITS = (0.01, 100.0)
 
 
 def mse(truth: Any, forecast: Any) -> float:
-    """The mean squared error."""
+    """Compute the mean squared error.
+
+    Parameters
+    ----------
+    truth, forecast : array-like
+        Readings and their forecasts, of one shape. NaN readings are left out.
+
+    Examples
+    --------
+    >>> from cloudvigil.metrics import mse
+    >>> mse([1, 2, float("nan")], [2, 5, 0])
+    5.0
+    """
     return _mean(_errors(truth, forecast) ** 2)
 
 
 def mae(truth: Any, forecast: Any) -> float:
-    """The mean absolute error."""
+    """Compute the mean absolute error.
+
+    Parameters
+    ----------
+    truth, forecast : array-like
+        Readings and their forecasts, of one shape. NaN readings are left out.
+
+    Examples
+    --------
+    >>> from cloudvigil.metrics import mae
+    >>> mae([1, 2, float("nan")], [2, 5, 0])
+    2.0
+    """
     return _mean(np.abs(_errors(truth, forecast)))
 
 
 def msse(truth: Any, forecast: Any, base: int = 1) -> float:
-    """The mean segment squared error of Di, Kondo and Cirne (2012), which judges mean loads.
+    """Compute the mean segment squared error, which judges mean loads.
 
     The steps are cut into segments of `base`, `base`, 2 `base`, 4 `base` and so on. Each squared
     error of a segment's mean counts by the segment's length.
+
+    Parameters
+    ----------
+    truth, forecast : array-like
+        Readings and their forecasts, of one shape. NaN readings are left out.
+    base : int
+        The steps in the first segment. The last axis must be this times a power of two long.
+
+    References
+    ----------
+    Di, Kondo and Cirne, "Host Load Prediction in a Google Compute Cloud with a Bayesian Model",
+    SC, 2012.
+
+    Examples
+    --------
+    >>> from cloudvigil.metrics import msse
+    >>> msse([1, 1, 0, 4], [1, 3, 2, 2])
+    1.0
     """
     errors = _errors(truth, forecast)
     steps = errors.shape[-1]
@@ -41,7 +83,21 @@ def msse(truth: Any, forecast: Any, base: int = 1) -> float:
 
 
 def interval_coverage(truth: Any, lower: Any, upper: Any) -> float:
-    """The share of readings from `lower` to `upper`, both included."""
+    """Compute the share of readings that lie inside their intervals.
+
+    Parameters
+    ----------
+    truth : array-like
+        The readings. NaN readings are left out.
+    lower, upper : array-like
+        The ends of each reading's interval, which count as inside.
+
+    Examples
+    --------
+    >>> from cloudvigil.metrics import interval_coverage
+    >>> interval_coverage([1, 2, 3, 9], lower=[0, 0, 0, 0], upper=[3, 3, 3, 3])
+    0.75
+    """
     above, below = _errors(truth, lower), _errors(truth, upper)
     return ratio(((above >= 0) & (below <= 0)).sum(), (~np.isnan(above)).sum())
 
@@ -52,8 +108,30 @@ def relative_error(error: float, baseline: float) -> float:
 
 
 def series_scores(backtest: Backtest) -> pd.DataFrame:
-    """By `entity` and `metric`: the median's `mae`, the interval's `coverage`, and the mean's MSE
-    and the median's MAE over the last value's, as `relative_mse` and `relative_mae`."""
+    """Score a backtest for each VM and metric.
+
+    Parameters
+    ----------
+    backtest : Backtest
+        What a forecaster's `backtest` returns.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row for each `entity` and `metric`. `relative_mse` is the mean's MSE and `relative_mae`
+        the median's MAE, each over that of repeating the last value and clipped to 0.01-100.
+        `coverage` is the interval's, and `mae` is the median's.
+
+    Examples
+    --------
+    >>> import cloudvigil as cv
+    >>> from cloudvigil.preprocessing import split_by_time
+    >>> from cloudvigil.metrics import series_scores
+    >>> train, test = split_by_time(cv.simulate(vms=1, steps=200, faults=[]), 0.8)
+    >>> backtest = cv.create("last-value", horizon=4).fit(train).backtest(test, past=train)
+    >>> float(series_scores(backtest)["relative_mse"].max())
+    1.0
+    """
     scores = {}
     for code, entity in enumerate(backtest.origins.entities):
         rows = backtest.origins.codes == code
@@ -73,7 +151,22 @@ def series_scores(backtest: Backtest) -> pd.DataFrame:
 
 
 def fleet_scores(scores: pd.DataFrame) -> pd.Series:
-    """Averages over series; geometric for the relative errors, so that no one series rules."""
+    """Average the scores of all series, geometrically for the relative errors.
+
+    The geometric mean keeps any one series from ruling the result.
+
+    Parameters
+    ----------
+    scores : pandas.DataFrame
+        What `series_scores` returns.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from cloudvigil.metrics import fleet_scores
+    >>> fleet_scores(pd.DataFrame({"relative_mse": [0.25, 4], "coverage": [0.8, 1]})).to_dict()
+    {'relative_mse': 1.0, 'coverage': 0.9}
+    """
     relative = scores.filter(like="relative_")
     return pd.concat([np.exp(np.log(relative).mean()), scores.drop(columns=list(relative)).mean()])
 

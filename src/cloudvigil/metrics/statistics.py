@@ -7,12 +7,27 @@ from typing import Any
 import numpy as np
 
 from cloudvigil.core.errors import InputError
-from cloudvigil.metrics.inputs import ratio
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A mean and the half-width of its Student's t interval, which is NaN for a single value."""
+    """A mean with its Student's t interval. It formats as "mean ± margin".
+
+    Attributes
+    ----------
+    mean : float
+        The mean of the values.
+    margin : float
+        Half of the interval's width, which is NaN for a single value.
+    count : int
+        The number of values.
+
+    Examples
+    --------
+    >>> from cloudvigil.metrics import Estimate
+    >>> f"{Estimate(mean=0.8132, margin=0.021, count=5):.2f}"
+    '0.81 ± 0.02'
+    """
 
     mean: float
     margin: float
@@ -38,30 +53,77 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Comparison:
-    """How one set of paired results differs from another. The p-values are two-sided."""
+    """How one set of paired results differs from another.
+
+    Attributes
+    ----------
+    difference : Estimate
+        The mean difference, with its 95 % interval.
+    t_test_p, wilcoxon_p : float
+        The two-sided p-values of the paired t-test and of Wilcoxon's signed-rank test.
+    effect_size : float
+        Cohen's d for pairs: the mean difference over the deviation of the differences.
+
+    Examples
+    --------
+    >>> from cloudvigil.metrics import Comparison, compare
+    >>> found: Comparison = compare([3, 5, 7], [2, 3, 4])
+    >>> float(found.effect_size), found.wilcoxon_p
+    (2.0, 0.25)
+    """
 
     difference: Estimate
     t_test_p: float
     wilcoxon_p: float
     effect_size: float
-    """Cohen's d for pairs: the mean difference over the deviation of the differences."""
 
 
 def estimate(values: Any, confidence: float = 0.95) -> Estimate:
-    """The mean of the values that are not NaN, with its interval."""
+    """Compute a mean with its Student's t interval.
+
+    Parameters
+    ----------
+    values : array-like
+        One result for each seed, fold or machine. NaN is left out.
+    confidence : float
+        The interval's level.
+
+    Examples
+    --------
+    >>> from cloudvigil.metrics import estimate
+    >>> f"{estimate([0.81, 0.84, 0.80])}"
+    '0.817 ± 0.052'
+    """
     from scipy.special import stdtrit
 
     values = np.asarray(values, dtype=float)
     values = values[~np.isnan(values)]
     count = len(values)
     if count < 2:
-        return Estimate(ratio(values.sum(), count), math.nan, count)
+        return Estimate(float(values[0]) if count else math.nan, math.nan, count)
     margin = stdtrit(count - 1, (1 + confidence) / 2) * values.std(ddof=1) / math.sqrt(count)
     return Estimate(float(values.mean()), float(margin), count)
 
 
 def compare(first: Any, second: Any) -> Comparison:
-    """`first` minus `second`, paired by position: the same seed, fold or machine."""
+    """Test whether one set of results differs from another, pair by pair.
+
+    Parameters
+    ----------
+    first, second : array-like
+        Results paired by position: the same seed, fold or machine. A pair with a NaN is left out.
+
+    Returns
+    -------
+    Comparison
+        `first` minus `second`.
+
+    Examples
+    --------
+    >>> from cloudvigil.metrics import compare
+    >>> f"{compare([0.81, 0.84, 0.80], [0.78, 0.80, 0.79]).difference:+.3f}"
+    '+0.027 ± 0.038'
+    """
     from scipy import stats
 
     if np.shape(first) != np.shape(second):

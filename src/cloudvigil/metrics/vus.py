@@ -7,7 +7,7 @@ import numpy as np
 
 from cloudvigil.core.arrays import Bools, Floats, Ints
 from cloudvigil.metrics.events import runs
-from cloudvigil.metrics.inputs import with_scores
+from cloudvigil.metrics.pointwise import with_scores
 
 
 def vus_pr(truth: Any, scores: Any, buffer: int = 100, thresholds: int = 250) -> float:

@@ -15,7 +15,7 @@ from cloudvigil.core.tables.times import NANOSECONDS_PER_DAY
 from cloudvigil.experiments.general_protocols.detection import SplitSeries
 from cloudvigil.experiments.protocol import Outcome
 from cloudvigil.metrics import EventCounts, event_counts, runs, vus_pr
-from cloudvigil.metrics.inputs import ratio
+from cloudvigil.metrics.pointwise import ratio
 from cloudvigil.preprocessing import sampling_step
 
 GRACE_ROWS = 10
