@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from cloudvigil.core.arrays import Bools, Ints
-from cloudvigil.metrics.pointwise import ratio, with_truth
+from cloudvigil.metrics.pointwise import ratio, with_flags
 
 
 def runs(mask: Bools) -> tuple[Ints, Ints]:
@@ -97,8 +97,7 @@ def event_counts(truth: Any, firing: Any, grace: int = 10) -> EventCounts:
     >>> counts.caught, counts.delay_steps, counts.false_alerts
     (1, 1, 1)
     """
-    truth, firing = with_truth(truth, firing)
-    firing = firing.astype(bool)
+    truth, firing = with_flags(truth, firing)
     starts, stops = runs(truth)
     excused = np.zeros(len(truth), bool)
     delays = []

@@ -31,8 +31,8 @@ def point_metrics(truth: Any, flagged: Any) -> dict[str, float]:
     >>> point_metrics([0, 0, 1, 1], [False, True, True, False])
     {'accuracy': 0.5, 'precision': 0.5, 'recall': 0.5, 'f1': 0.5, 'false_alarm_rate': 0.5}
     """
-    truth, flagged = with_truth(truth, flagged)
-    quiet, false, missed, hit = np.bincount(2 * truth + flagged.astype(bool), minlength=4)
+    truth, flagged = with_flags(truth, flagged)
+    quiet, false, missed, hit = np.bincount(2 * truth + flagged, minlength=4)
     return {
         "accuracy": ratio(hit + quiet, len(truth)),
         "precision": ratio(hit, hit + false),
@@ -133,10 +133,21 @@ def with_truth(truth: Any, output: Any) -> tuple[Bools, Array]:
     return labels.faulty[labels.known], output[labels.known]
 
 
+def with_flags(truth: Any, flagged: Any) -> tuple[Bools, Bools]:
+    """Like `with_truth`, for yes-or-no verdicts. A missing verdict is a no."""
+    truth, flagged = with_truth(truth, flagged)
+    if flagged.dtype.kind == "f":
+        flagged = np.nan_to_num(flagged)
+        if (flagged % 1).any():
+            raise InputError("flags should be true or false; compare scores with a threshold first")
+    return truth, flagged.astype(bool, copy=False)
+
+
 def with_scores(truth: Any, scores: Any) -> tuple[Bools, Floats]:
     """Like `with_truth`, with NaN scores below all others."""
     truth, scores = with_truth(truth, scores)
-    return truth, np.where(np.isnan(scores.astype(float)), -np.inf, scores)
+    scores = scores.astype(float)
+    return truth, np.where(np.isnan(scores), -np.inf, scores)
 
 
 def ratio(part: float, whole: float) -> float:

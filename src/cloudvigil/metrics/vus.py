@@ -1,4 +1,4 @@
-"""VUS-PR in TSB-AD's variant, from cumulative counts per threshold."""
+"""Volumes under the PR and ROC surfaces in TSB-AD's variant, from counts per threshold."""
 
 import math
 from typing import Any
@@ -6,30 +6,101 @@ from typing import Any
 import numpy as np
 
 from cloudvigil.core.arrays import Bools, Floats, Ints
+from cloudvigil.core.errors import InputError
 from cloudvigil.metrics.events import runs
 from cloudvigil.metrics.pointwise import with_scores
 
 
 def vus_pr(truth: Any, scores: Any, buffer: int = 100, thresholds: int = 250) -> float:
-    """Average precision of one series, averaged over tolerance widths from 0 to `buffer` rows.
+    """Compute average precision, averaged over tolerance widths from 0 to `buffer` rows.
 
     At width w, a flagged row within w / 2 of an incident earns partial credit, and recall is
-    multiplied by the share of incident zones that have a flag at all.
+    multiplied by the share of incident zones that have a flag at all. It is NaN without incidents.
+
+    Parameters
+    ----------
+    truth : array-like
+        One label per row of one series, written as for `fit`. Rows without a label are left out.
+    scores : array-like
+        One score per row, higher for worse. NaN ranks lowest.
+    buffer : int
+        The widest tolerance, in rows.
+    thresholds : int
+        How many thresholds are tried, evenly spaced among the ranked scores.
+
+    References
+    ----------
+    Paparrizos, Boniol, Palpanas, Tsay, Elmore and Franklin, "Volume Under the Surface: A New
+    Accuracy Evaluation Measure for Time-Series Anomaly Detection", PVLDB 15(11), 2022.
+
+    Examples
+    --------
+    >>> from cloudvigil.metrics import vus_pr
+    >>> round(vus_pr([0, 0, 1, 1, 0, 0], [0.1, 0.8, 0.9, 0.4, 0.2, 0.3], buffer=2), 3)
+    0.869
     """
     truth, scores = with_scores(truth, scores)
     if not truth.any():
         return math.nan
+    flagged, hits, _, recall = _surface(truth, scores, buffer, thresholds)
+    return float((np.diff(recall, prepend=0) * hits / flagged).sum(axis=1).mean())
+
+
+def vus_roc(truth: Any, scores: Any, buffer: int = 100, thresholds: int = 250) -> float:
+    """Compute the area under the ROC curve, averaged over tolerance widths from 0 to `buffer` rows.
+
+    Credit is given as in `vus_pr`. It is NaN unless both classes are present.
+
+    Parameters
+    ----------
+    truth : array-like
+        One label per row of one series, written as for `fit`. Rows without a label are left out.
+    scores : array-like
+        One score per row, higher for worse. NaN ranks lowest.
+    buffer : int
+        The widest tolerance, in rows.
+    thresholds : int
+        How many thresholds are tried, evenly spaced among the ranked scores.
+
+    References
+    ----------
+    Paparrizos, Boniol, Palpanas, Tsay, Elmore and Franklin, "Volume Under the Surface: A New
+    Accuracy Evaluation Measure for Time-Series Anomaly Detection", PVLDB 15(11), 2022.
+
+    Examples
+    --------
+    >>> from cloudvigil.metrics import vus_roc
+    >>> round(vus_roc([0, 0, 1, 1, 0, 0], [0.1, 0.8, 0.9, 0.4, 0.2, 0.3], buffer=2), 3)
+    0.906
+    """
+    truth, scores = with_scores(truth, scores)
+    if truth.all() or not truth.any():
+        return math.nan
+    flagged, hits, positives, recall = _surface(truth, scores, buffer, thresholds)
+    false_alarm_rate = (flagged - hits) / (len(truth) - positives)
+    curves = np.pad([recall, false_alarm_rate], [(0, 0), (0, 0), (1, 1)], constant_values=(0, 1))
+    return float(np.trapezoid(*curves).mean())
+
+
+def _surface(
+    truth: Bools, scores: Floats, buffer: int, thresholds: int
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """The rows flagged by threshold; and the hits, positives and recall by width and threshold."""
+    if buffer < 0 or thresholds < 2:
+        raise InputError(
+            "VUS needs a buffer of 0 or more and at least 2 thresholds, "
+            f"not {buffer} and {thresholds}"
+        )
     ranks = np.linspace(0, len(scores) - 1, thresholds).astype(int)
     cuts = np.sort(scores)[::-1][ranks]
     level = np.searchsorted(-cuts, -scores)  # the first threshold that flags each row
 
     widths = np.arange(buffer + 1)
     credit = _credit_near_incidents(truth, level, widths, thresholds)
-    hits = _flagged(level[truth], thresholds) + credit
-    recall = np.minimum(hits / (truth.sum() + credit / 2), 1)
+    hits, positives = _flagged(level[truth], thresholds) + credit, truth.sum() + credit / 2
+    recall = np.minimum(hits / positives, 1)
     recall *= _zones_found(truth, level, buffer // 2, thresholds)[widths // 2]
-    precision = hits / _flagged(level, thresholds)
-    return float((np.diff(recall, prepend=0) * precision).sum(axis=1).mean())
+    return _flagged(level, thresholds), hits, positives, recall
 
 
 def _flagged(level: Ints, thresholds: int, weights: Floats | None = None) -> Floats:
