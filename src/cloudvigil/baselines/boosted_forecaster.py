@@ -16,7 +16,23 @@ _STEPS_PER_ORIGIN = 6
 
 @register("lightgbm-forecaster")
 class BoostedForecaster(PointForecaster, Boosting):
-    """Minimises absolute error. Its periods are an hour to a week of five-minute steps."""
+    """One LightGBM model for the fleet, on recent levels and on periodic lags.
+
+    It minimises absolute error. Its periods are an hour to a week of five-minute steps.
+
+    References
+    ----------
+    Ke et al., "LightGBM: A Highly Efficient Gradient Boosting Decision Tree", NeurIPS 2017.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import cloudvigil as cv
+    >>> cpu = np.tile([20.0, 40.0, 60.0, 40.0], 50)[:, None]
+    >>> model = cv.create("lightgbm-forecaster", horizon=3, trees=50)
+    >>> model.fit(cpu).forecast(cpu).mean.round(-1).ravel().tolist()
+    [20.0, 40.0, 60.0]
+    """
 
     window: int = Field(default=4, ge=1, le=1000)
     """The latest readings that the trees see one by one."""

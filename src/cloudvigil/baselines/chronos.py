@@ -20,7 +20,23 @@ _DECILES = np.arange(1, 10) / 10
 
 @register("chronos-2")
 class Chronos2(Forecaster):
-    """Forecasts a VM's metrics jointly, with no training. The mean is that of its deciles."""
+    """Amazon's pretrained Chronos-2, which forecasts a VM's metrics jointly, with no training.
+
+    The mean is that of its deciles. It needs the `chronos` extra.
+
+    References
+    ----------
+    Ansari et al., "Chronos-2: From Univariate to Universal Forecasting", 2025.
+
+    Examples
+    --------
+    Its weights are downloaded at the first forecast.
+
+    >>> import cloudvigil as cv
+    >>> model = cv.create("chronos-2", history=512)
+    >>> model.checkpoint, model.reach
+    ('amazon/chronos-2', 512)
+    """
 
     window: int = Field(default=8, ge=1, le=8192)
     """The fewest rows to forecast from."""
@@ -29,6 +45,7 @@ class Chronos2(Forecaster):
     checkpoint: str = "amazon/chronos-2"
     """A name on Hugging Face, downloaded at the first forecast, or a folder."""
     device: Device = "auto"
+    """Where the network runs. "auto" is CUDA where there is one, and otherwise the CPU."""
 
     @property
     def reach(self) -> int:

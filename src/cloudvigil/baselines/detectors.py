@@ -15,7 +15,10 @@ from cloudvigil.preprocessing import NoveltyDetector, Scaler, Scaling
 
 
 class PooledDetector(NoveltyDetector):
-    """Subclasses see only scaled samples: they implement `_learn` and `_novelty`."""
+    """One model for the whole fleet, scaled and thresholded as the SOM is.
+
+    Subclasses see only scaled samples: they implement `_learn` and `_novelty`.
+    """
 
     _scaler: Scaler
 
@@ -42,7 +45,16 @@ class PooledDetector(NoveltyDetector):
 
 @register("random")
 class RandomDetector(Detector):
-    """Uniform scores that ignore the readings."""
+    """Uniform scores that ignore the readings.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import cloudvigil as cv
+    >>> cpu = np.ones((5000, 1))
+    >>> float(cv.create("random").fit(cpu).score(cpu).values.mean().round(1))
+    0.5
+    """
 
     def _fit(self, batch: Batch, labels: Labels) -> None:
         """There is nothing to learn."""
@@ -56,7 +68,17 @@ class RandomDetector(Detector):
 
 @register("robust-z")
 class RobustZScore(PooledDetector):
-    """The largest deviation of any metric from its training median, in robust deviations."""
+    """The largest deviation of any metric from its training median, in robust deviations.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import cloudvigil as cv
+    >>> healthy = np.random.default_rng(0).normal(50, 5, size=(500, 2))
+    >>> model = cv.create("robust-z").fit(healthy)
+    >>> model.score(np.array([[50.0, 50.0], [99.0, 99.0]])).flagged.tolist()
+    [False, True]
+    """
 
     scaling: Scaling = "robust"
 

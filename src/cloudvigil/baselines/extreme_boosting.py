@@ -32,9 +32,25 @@ class _Trees:
 
 @register("xgboost-classifier")
 class XgBoost(TabularClassifier):
-    """XGBoost with its own defaults."""
+    """XGBoost with its own defaults. It needs the `xgboost` extra.
+
+    References
+    ----------
+    Chen and Guestrin, "XGBoost: A Scalable Tree Boosting System", KDD 2016.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import cloudvigil as cv
+    >>> cpu = np.tile([10.0] * 20 + [90.0] * 20, 5)[:, None]
+    >>> labels = np.where(cpu[:, 0] > 50, "cpu_hog", "normal")
+    >>> model = cv.create("xgboost-classifier", trees=20)
+    >>> model.fit(cpu, labels).predict_proba(cpu).predicted[[15, 35]].tolist()
+    ['normal', 'cpu_hog']
+    """
 
     trees: int = Field(default=100, ge=1, le=100_000)
+    """The rounds of boosting."""
 
     _trees: _Trees
 

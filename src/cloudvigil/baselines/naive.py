@@ -14,7 +14,16 @@ from cloudvigil.preprocessing import Windows
 
 @register("last-value")
 class LastValue(PointForecaster):
-    """The mean of the last `window` readings, which by default is the last reading."""
+    """The mean of the last `window` readings, which by default is the last reading.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import cloudvigil as cv
+    >>> cpu = np.arange(50.0)[:, None]
+    >>> cv.create("last-value", horizon=2).fit(cpu).forecast(cpu).mean.ravel().tolist()
+    [49.0, 49.0]
+    """
 
     def _learn(self, fleet: list[Series]) -> None:
         """There is nothing to learn."""
@@ -26,10 +35,20 @@ class LastValue(PointForecaster):
 
 @register("seasonal-naive")
 class SeasonalNaive(PointForecaster):
-    """The reading one `season` earlier, or the last value where the history is too short."""
+    """The reading one `season` earlier, or the last value where the history is too short.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import cloudvigil as cv
+    >>> cpu = np.tile([20.0, 40.0, 60.0, 40.0], 50)[:, None]
+    >>> model = cv.create("seasonal-naive", horizon=3, season=4)
+    >>> model.fit(cpu).forecast(cpu).mean.round(-1).ravel().tolist()
+    [20.0, 40.0, 60.0]
+    """
 
     season: int | None = Field(default=None, ge=1, le=1_000_000)
-    """In steps. By default it is a day, which needs dated rows."""
+    """The length of a cycle, in steps. By default it is a day, which needs dated rows."""
 
     _season: int
 

@@ -32,9 +32,25 @@ class ReferencePoints:
 
 @register("k-nn")
 class KNearest(PooledDetector):
-    """The distance to the k-th nearest training sample."""
+    """The distance to the k-th nearest training sample.
+
+    References
+    ----------
+    Ramaswamy, Rastogi and Shim, "Efficient Algorithms for Mining Outliers from Large Data Sets",
+    SIGMOD 2000.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import cloudvigil as cv
+    >>> healthy = np.random.default_rng(0).normal(50, 5, size=(500, 2))
+    >>> model = cv.create("k-nn").fit(healthy)
+    >>> model.score(np.array([[50.0, 50.0], [99.0, 99.0]])).flagged.tolist()
+    [False, True]
+    """
 
     k: int = Field(default=5, ge=1)
+    """Which neighbour's distance is the score; 1 is the nearest."""
 
     _samples_seen: ReferencePoints
 
@@ -47,9 +63,20 @@ class KNearest(PooledDetector):
 
 @register("k-means")
 class KMeansDistance(PooledDetector):
-    """The distance to the nearest k-means centre: the SOM paper's "k-M"."""
+    """The distance to the nearest k-means centre: the SOM paper's "k-M".
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import cloudvigil as cv
+    >>> healthy = np.random.default_rng(0).normal(50, 5, size=(500, 2))
+    >>> model = cv.create("k-means").fit(healthy)
+    >>> model.score(np.array([[50.0, 50.0], [99.0, 99.0]])).flagged.tolist()
+    [False, True]
+    """
 
     centres: int = Field(default=8, ge=1)
+    """The number of clusters."""
 
     _centres: ReferencePoints
 

@@ -55,7 +55,22 @@ class TabularClassifier(Classifier):
 
 @register("lightgbm-classifier")
 class LightGbm(TabularClassifier, Boosting):
-    """LightGBM with its own defaults, but 300 trees."""
+    """LightGBM with its own defaults, but 300 trees.
+
+    References
+    ----------
+    Ke et al., "LightGBM: A Highly Efficient Gradient Boosting Decision Tree", NeurIPS 2017.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import cloudvigil as cv
+    >>> cpu = np.tile([10.0] * 20 + [90.0] * 20, 5)[:, None]
+    >>> labels = np.where(cpu[:, 0] > 50, "cpu_hog", "normal")
+    >>> model = cv.create("lightgbm-classifier", trees=20)
+    >>> model.fit(cpu, labels).predict_proba(cpu).predicted[[15, 35]].tolist()
+    ['normal', 'cpu_hog']
+    """
 
     _trees: BoostedTrees
 
@@ -74,9 +89,25 @@ class LightGbm(TabularClassifier, Boosting):
 
 @register("random-forest-classifier")
 class RandomForest(TabularClassifier):
-    """scikit-learn's forest with its own defaults. It takes a category's code for a number."""
+    """scikit-learn's forest with its own defaults. It takes a category's code for a number.
+
+    References
+    ----------
+    Breiman, "Random Forests", Machine Learning 45, 2001.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import cloudvigil as cv
+    >>> cpu = np.tile([10.0] * 20 + [90.0] * 20, 5)[:, None]
+    >>> labels = np.where(cpu[:, 0] > 50, "cpu_hog", "normal")
+    >>> model = cv.create("random-forest-classifier", trees=20)
+    >>> model.fit(cpu, labels).predict_proba(cpu).predicted[[15, 35]].tolist()
+    ['normal', 'cpu_hog']
+    """
 
     trees: int = Field(default=100, ge=1, le=10_000)
+    """The number of trees."""
 
     _forest: Forest
 

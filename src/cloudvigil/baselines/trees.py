@@ -84,9 +84,24 @@ def _walk(
 
 @register("isolation-forest")
 class IsolationForest(PooledDetector):
-    """A sample is abnormal if few random cuts set it apart. Scores lie between 0 and 1."""
+    """A sample is abnormal if few random cuts set it apart. Scores lie between 0 and 1.
+
+    References
+    ----------
+    Liu, Ting and Zhou, "Isolation Forest", ICDM 2008.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import cloudvigil as cv
+    >>> healthy = np.random.default_rng(0).normal(50, 5, size=(500, 2))
+    >>> model = cv.create("isolation-forest").fit(healthy)
+    >>> model.score(np.array([[50.0, 50.0], [99.0, 99.0]])).flagged.tolist()
+    [False, True]
+    """
 
     trees: int = Field(default=100, ge=1, le=10_000)
+    """The number of trees."""
 
     _forest: Forest
 

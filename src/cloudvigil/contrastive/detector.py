@@ -28,6 +28,21 @@ class ContrastiveDetector(JointDetector):
     """Learns the paper's loss on synthetic faults first, then on whatever faults are labelled.
 
     Labels may be missing for any rows, which are then presumed healthy.
+
+    References
+    ----------
+    Cheng, "Enhancing Intelligent Anomaly Detection in Cloud Backend Systems through Contrastive
+    Learning and Sensitivity Analysis", Journal of Computer Technology and Software 3(4), 2024.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cloudvigil.contrastive import ContrastiveDetector
+    >>> cpu = np.random.default_rng(0).normal(50, 5, size=(400, 1))
+    >>> model = ContrastiveDetector(window=16, epochs=2, batch_size=32).fit(cpu[:300])
+    >>> cpu[380:] += 40
+    >>> model.score(cpu[300:]).flagged[[70, 99]].tolist()
+    [False, True]
     """
 
     encoder: EncoderName = "per-metric"
@@ -36,12 +51,13 @@ class ContrastiveDetector(JointDetector):
     pretraining: float = Field(default=0.25, ge=0, lt=1)
     """The first share of the steps, in which all faults are synthetic."""
     contamination: float = Field(default=0.05, ge=0, le=0.5)
-    """This share of the unlabelled windows, the wildest, is not learnt as healthy."""
+    """This share of the unlabelled windows, the most unusual, is not learnt as healthy."""
     epochs: int = Field(default=8, ge=1)
     learning_rate: float = Field(default=3e-3, gt=0)
-    """It falls to zero over the second half of the steps."""
+    """The size of Adam's steps. It falls to zero over the second half of the training."""
     validation_share: float = Field(default=0.0, ge=0, le=0.5)
-    """None by default: with few incidents, holding some out costs more than it tells."""
+    """The share of each class's episodes that is held out. It is 0 by default: with few incidents,
+    holding some out costs more than it tells."""
 
     def _check_classes(self, codes: Ints) -> None:
         unlabelled = codes == UNLABELLED

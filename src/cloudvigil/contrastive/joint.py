@@ -14,11 +14,7 @@ from cloudvigil.alerting import AlertRule
 from cloudvigil.contrastive.batches import FAULTY, HEALTHY, Batches, balanced_batches
 from cloudvigil.contrastive.encoder import WIDTH, EncoderName, build_encoder
 from cloudvigil.contrastive.loss import Pairs, joint_loss
-from cloudvigil.contrastive.scaling import (
-    learn_scales,
-    scaled_windows,
-    starting_memory,
-)
+from cloudvigil.contrastive.scaling import learn_scales, scaled_windows, starting_memory
 from cloudvigil.core.arrays import Array, Bools, Floats, Ints
 from cloudvigil.core.errors import InputError, suggest
 from cloudvigil.core.estimators.detector import DEFAULT_QUANTILE, Detector, after_past
@@ -43,13 +39,35 @@ _EACH_EPOCH, _FOR_THRESHOLD = 256, 2048
 
 @register("contrastive-paper")
 class JointDetector(Detector, Training):
-    """Scores a window by C1 and C3, as the probability of an anomaly. It needs both classes."""
+    """The paper's detector, which needs labelled windows of both classes.
+
+    An encoder (C1) turns a window into a vector, and a linear head (C3) turns that into the
+    probability of an anomaly. Both are trained together on C5, which adds a contrastive loss (C2)
+    to the cross-entropy (C4).
+
+    References
+    ----------
+    Cheng, "Enhancing Intelligent Anomaly Detection in Cloud Backend Systems through Contrastive
+    Learning and Sensitivity Analysis", Journal of Computer Technology and Software 3(4), 2024.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cloudvigil.contrastive import JointDetector
+    >>> cpu = np.tile([10.0] * 20 + [90.0] * 20, 5)[:, None] + np.sin(np.arange(200))[:, None]
+    >>> model = JointDetector(window=4, encoder="mlp", epochs=1).fit(cpu, cpu[:, 0] > 50)
+    >>> model.score(cpu).flagged[[15, 35]].tolist()
+    [False, True]
+    """
 
     window: int = Field(default=64, ge=1, le=4096)
+    """The rows behind each score."""
     encoder: EncoderName = "cnn"
+    """The network that turns a window into a vector (C1)."""
     contrastive_weight: float = Field(default=0.5, ge=0, lt=1)
     """Lambda in C5. At 0 this is a plain classifier; at 1 the head would never learn."""
     temperature: float = Field(default=0.2, ge=1e-3)
+    """Tau in C2. The lower it is, the more the nearest negatives count."""
     positives: int = Field(default=8, ge=1)
     """The most samples of its own class that an anchor is drawn towards."""
     negative_ratio: float = Field(default=2.0, gt=0)
@@ -57,6 +75,7 @@ class JointDetector(Detector, Training):
     window_label: Literal["last", "any"] = "last"
     """A window is faulty if its last row is, or if any row is."""
     batch_size: int = Field(default=128, ge=4, le=4096)
+    """The windows in one update, of which half are faulty."""
     epoch_steps: int = Field(default=25, ge=1)
     """The class-balanced batches in an epoch."""
     learning_rate: float = Field(default=1e-4, gt=0)
@@ -95,7 +114,15 @@ class JointDetector(Detector, Training):
         return Scorer(self._scales, MAX_Z_SCORE, self._network)
 
     def transform(self, data: Data, past: Data | None = None) -> Floats:
-        """The embedding (C1) of each row of `data`, in its order; NaN where there is no window."""
+        """The embedding (C1) of each row of `data`, in its order; NaN where there is no window.
+
+        Parameters
+        ----------
+        data : DataFrame, Telemetry or array
+            The rows to embed.
+        past : DataFrame, Telemetry or array, optional
+            The rows just before `data`, which complete its first windows.
+        """
         stream = after_past(self.stream(), past)
         return stream.advance(data, lambda batch: [self._embed(batch)]).arrays[0]
 

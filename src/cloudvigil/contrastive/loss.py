@@ -13,7 +13,22 @@ from cloudvigil.core.arrays import Bools, Ints
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """Square masks over a batch: row i marks the samples that anchor i is compared with."""
+    """Square masks over a batch: row i marks the samples that anchor i is compared with.
+
+    Attributes
+    ----------
+    positives : array of bool
+        The samples that each anchor is drawn towards.
+    negatives : array of bool
+        The samples that each anchor is pushed away from.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cloudvigil.contrastive import Pairs
+    >>> Pairs.every(np.array([False, False, True])).negatives.astype(int).tolist()
+    [[0, 0, 1], [0, 0, 1], [1, 1, 0]]
+    """
 
     positives: Bools
     negatives: Bools
@@ -34,10 +49,34 @@ class Pairs:
 
 
 def contrastive_loss(embeddings: Tensor, pairs: Pairs, temperature: float) -> Tensor:
-    """C2, averaged over each anchor's positives and then over anchors.
+    """The contrastive loss C2, averaged over each anchor's positives and then over anchors.
 
     The denominator holds the positive and the anchor's negatives. Anchors that lack either are
     skipped, and if none remain the loss is 0.
+
+    Parameters
+    ----------
+    embeddings : Tensor
+        One vector for each sample (C1).
+    pairs : Pairs
+        Each anchor's positives and negatives.
+    temperature : float
+        Tau, by which the cosine similarities are divided.
+
+    References
+    ----------
+    Cheng, "Enhancing Intelligent Anomaly Detection in Cloud Backend Systems through Contrastive
+    Learning and Sensitivity Analysis", Journal of Computer Technology and Software 3(4), 2024.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import torch
+    >>> from cloudvigil.contrastive import Pairs, contrastive_loss
+    >>> faulty = np.array([False, False, True])
+    >>> embeddings = torch.tensor([[1.0, 0.0], [1.0, 0.0], [0.0, 1.0]])
+    >>> contrastive_loss(embeddings, Pairs.every(faulty), temperature=1)  # log(1 + 1/e)
+    tensor(0.3133)
     """
     usable = pairs.positives.any(axis=1) & pairs.negatives.any(axis=1)
     anchors, positives, negatives = (
@@ -60,7 +99,38 @@ def joint_loss(
     temperature: float,
     weight: float,
 ) -> Tensor:
-    """C5: `weight` (lambda) times C2, and the rest times the cross-entropy C4."""
+    """The paper's objective C5: a mix of the contrastive loss C2 and the cross-entropy C4.
+
+    Parameters
+    ----------
+    embeddings : Tensor
+        One vector for each sample (C1).
+    logits : Tensor
+        Each sample's log-odds of an anomaly (C3).
+    faulty : array of bool
+        Each sample's label.
+    pairs : Pairs
+        Each anchor's positives and negatives.
+    temperature : float
+        Tau, by which the cosine similarities are divided.
+    weight : float
+        Lambda, the contrastive loss's share.
+
+    References
+    ----------
+    Cheng, "Enhancing Intelligent Anomaly Detection in Cloud Backend Systems through Contrastive
+    Learning and Sensitivity Analysis", Journal of Computer Technology and Software 3(4), 2024.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import torch
+    >>> from cloudvigil.contrastive import Pairs, joint_loss
+    >>> faulty = np.array([False, False, True])
+    >>> embeddings = torch.tensor([[1.0, 0.0], [1.0, 0.0], [0.0, 1.0]])
+    >>> joint_loss(embeddings, torch.zeros(3), faulty, Pairs.every(faulty), 1, weight=0.5)
+    tensor(0.5032)
+    """
     targets = torch.from_numpy(faulty).to(logits)
     classification = functional.binary_cross_entropy_with_logits(logits, targets)
     return weight * contrastive_loss(embeddings, pairs, temperature) + (1 - weight) * classification

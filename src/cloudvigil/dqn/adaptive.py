@@ -59,25 +59,47 @@ class Progress:
 
 @register("adaptive")
 class AdaptiveClassifier(Classifier, Control):
-    """`fit` trains a classifier and its controller; `update` and `reveal` then adapt it.
+    """A classifier that keeps up with its data: a DQN chooses to keep, fine-tune or reset it.
 
-    `score` and `predict_proba` use the current weights and change nothing. `save` keeps the
-    place in the stream too, so a loaded model goes on exactly as this one would.
+    `fit` trains the classifier and its controller; `update` and `reveal` then adapt it. `score`
+    and `predict_proba` use the current weights and change nothing. `save` keeps the place in the
+    stream too, so a loaded model goes on exactly as this one would.
+
+    References
+    ----------
+    Chen, Xu and Gou, "IaaS Cloud Adaptive Anomaly Detection Based on the DQN Algorithm", Journal of
+    Web Engineering 25(4), 2026. DOI 10.13052/jwe1540-9589.2543.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cloudvigil.dqn import AdaptiveClassifier
+    >>> cpu = np.tile([10.0] * 20 + [90.0] * 20, 5)[:, None]
+    >>> labels = np.where(cpu[:, 0] > 50, "cpu_hog", "normal")
+    >>> model = AdaptiveClassifier(
+    ...     classifier="linear-classifier", window=4, stride=1, policy="always"
+    ... ).fit(cpu, labels)
+    >>> _ = model.update(cpu[:70], labels[:70])  # classifies, and only then learns
+    >>> model.decisions["action"].tolist()
+    ['fine_tune', 'fine_tune']
     """
 
     classifier: str = "tcn-cnn"
     """The name of any classifier that can be fine-tuned."""
     classifier_settings: dict[str, Any] = Field(default_factory=dict)
+    """That classifier's own settings, apart from `window`, `seed` and `device`."""
     window: int = Field(default=64, ge=1)
+    """The rows behind each verdict."""
     policy: Literal["dqn", "always"] = "dqn"
     """What happens when a decision is due: the DQN's choice, or a fine-tune."""
     agent_settings: dict[str, Any] = Field(default_factory=dict)
+    """Settings of the `DQNAgent`."""
     stride: int = Field(default=7, ge=1)
     """One in this many of a VM's windows is learnt from; 32 of those make a batch."""
     most_waiting: int = Field(default=10_000, ge=BATCH_WINDOWS, le=10_000_000)
     """The windows kept for labels that come late. Beyond that, the oldest are forgotten."""
     device: Device = "auto"
-    """Of the classifier."""
+    """Where the classifier runs."""
 
     _classifier: FineTunable
     _agent: DQNAgent | None = None
@@ -107,7 +129,13 @@ class AdaptiveClassifier(Classifier, Control):
         return RowKeys(tuple(names), vms, time).to_frame()
 
     def forget(self, entities: Collection[str] | None = None) -> None:
-        """Drop the last rows of VMs that have left, or of all. What was learnt stays."""
+        """Drop the last rows of VMs that have left, or of all. What was learnt stays.
+
+        Parameters
+        ----------
+        entities : collection of str, optional
+            The VMs to forget. By default, all are.
+        """
         self.require_fitted()
         stream = self._progress.stream
         stream.forget(stream.slots if entities is None else entities)
@@ -115,7 +143,12 @@ class AdaptiveClassifier(Classifier, Control):
     def update(self, rows: Data, labels: Any = None) -> Probabilities:
         """Classify the next rows, of any VMs, and only then learn from any `labels`.
 
-        `labels` is one label per row, or the name of their column. Missing ones can follow later.
+        Parameters
+        ----------
+        rows : DataFrame, Telemetry or array
+            The rows that follow those of the last call.
+        labels : array or str, optional
+            One label for each row, or the name of their column. Missing ones can follow later.
         """
         stream = self.stream()
         stream.state = self._progress.stream
@@ -126,7 +159,15 @@ class AdaptiveClassifier(Classifier, Control):
         return Probabilities(answers.keys, answers.arrays[0], self.classes)
 
     def reveal(self, rows: pd.DataFrame, labels: Any = "label") -> None:
-        """Learn from the labels of rows that `update` has seen, found by `entity` and `time`."""
+        """Learn from the labels of rows that `update` has seen, found by `entity` and `time`.
+
+        Parameters
+        ----------
+        rows : DataFrame
+            It needs the columns `entity` and `time`, but no readings.
+        labels : array or str
+            One label for each row, or the name of their column.
+        """
         self.require_fitted()
         if not isinstance(rows, pd.DataFrame) or not {"entity", "time"} <= set(rows.columns):
             raise InputError("late labels need a DataFrame with the columns entity and time")

@@ -41,29 +41,57 @@ class ReplayBuffer:
 
 @register("dqn")
 class DQNAgent(Model):
-    """Learns any Gymnasium environment with a vector of observations and discrete actions."""
+    """Learns any Gymnasium environment with a vector of observations and discrete actions.
+
+    It is the deep Q-network of the paper's Algorithm 1, and has the paper's settings by default.
+
+    References
+    ----------
+    Chen, Xu and Gou, "IaaS Cloud Adaptive Anomaly Detection Based on the DQN Algorithm", Journal of
+    Web Engineering 25(4), 2026. DOI 10.13052/jwe1540-9589.2543.
+
+    Mnih et al., "Human-level control through deep reinforcement learning", Nature 518, 2015.
+
+    Examples
+    --------
+    >>> import gymnasium
+    >>> from cloudvigil.dqn import DQNAgent
+    >>> agent = DQNAgent(steps=100, learning_starts=50).fit(gymnasium.make("CartPole-v1"))
+    >>> agent.values([0.0, 0.0, 0.1, 0.0]).shape  # one value for each action
+    (2,)
+    >>> agent.epsilon(25)
+    0.55
+    """
 
     steps: int = Field(default=10_000, ge=1, le=100_000_000)
+    """The actions taken in training. Each is followed by one update, once learning has started."""
     hidden: tuple[Width, ...] = (64, 128, 64)
+    """The widths of the Q-network's hidden layers."""
     gamma: float = Field(default=0.99, ge=0, le=1)
     """The discount of Eq 14."""
     learning_rate: float = Field(default=1e-3, gt=0)
+    """The size of Adam's steps."""
     anneal: bool = False
     """Lower the learning rate to zero over the second half, so that the last policy is steady."""
     batch_size: int = Field(default=64, ge=1)
+    """The transitions that are replayed in one update."""
     replay_size: int = Field(default=50_000, ge=1, le=100_000_000)
+    """The most transitions that are kept for replay."""
     learning_starts: int = Field(default=300, ge=1)
+    """The transitions that are stored before the first update."""
     target_period: int = Field(default=100, ge=1)
     """The steps between copies to the target network."""
     final_epsilon: float = Field(default=0.1, ge=0, le=1)
+    """The chance of a random action once exploration is over."""
     exploration_share: float = Field(default=0.5, gt=0, le=1)
     """The share of the steps over which epsilon falls from 1."""
     reward_scale: float = Field(default=0.1, gt=0)
+    """Rewards are multiplied by this, which keeps the values small."""
     centre_rewards: bool = False
     """Subtract the mean reward so far, which leaves the network only the differences to learn.
     Only for tasks that never end by themselves."""
     device: Device = "cpu"
-    """So small a network, asked about one state at a time, has little to gain from a GPU."""
+    """Where the network runs. One so small, asked about one state at a time, suits the CPU."""
 
     _network: Head | None = None
 
@@ -80,15 +108,33 @@ class DQNAgent(Model):
         return 1 - (1 - self.final_epsilon) * progress
 
     def values(self, state: Floats) -> Floats:
-        """Q(state, action) for each action."""
+        """Q(state, action) for each action.
+
+        Parameters
+        ----------
+        state : array
+            One observation.
+        """
         return _values(self.network, state)
 
     def act(self, state: Floats) -> int:
-        """The action of the highest value."""
+        """The action of the highest value.
+
+        Parameters
+        ----------
+        state : array
+            One observation.
+        """
         return int(self.values(state).argmax())
 
     def fit(self, env: gymnasium.Env[Any, Any]) -> Self:
-        """Learn from scratch by acting in `env` for `steps` steps."""
+        """Learn from scratch by acting in `env` for `steps` steps.
+
+        Parameters
+        ----------
+        env : gymnasium.Env
+            Its observations are vectors, and its actions are numbered from 0.
+        """
         state_size, actions = _sizes(env)
         with seeded(self.seed, "cpu"):
             network = Head((state_size, *self.hidden, actions), dropout=0)

@@ -29,12 +29,22 @@ _SHIFTS = 4
 
 
 class Streams(Settings):
-    """A kind of stream. Regime 0 is the familiar one, on which the classifier was trained."""
+    """A kind of stream. Regime 0 is the familiar one, on which the classifier was trained.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cloudvigil.dqn import Streams
+    >>> regimes = Streams(course="three-phase", batches=3).regimes(2, np.random.default_rng(0))
+    >>> regimes.sum(axis=1).tolist()  # the unfamiliar windows in each batch of 32
+    [0, 18, 32]
+    """
 
     course: Literal["spells", "three-phase", "steady"] = "spells"
     """Stable spells that end in a jump or a drift, to a new regime and back again; the paper's
     familiar, mixed and unfamiliar thirds; or the last regime throughout."""
     batches: int = Field(default=300, ge=3, le=100_000)
+    """The length of a stream, in batches of 32 windows."""
     wrong_label_bursts: float = Field(default=1.0, ge=0, le=10)
     """Bursts in 100 batches. In each, half to all of the labels name another class."""
     label_share: float = Field(default=1.0, ge=0, le=1)
@@ -85,8 +95,42 @@ class AdaptationEnv(gymnasium.Env[Floats, Any]):
     unless labels have just arrived and a trigger has fired. The state shows the labels as they
     were reported, late or wrong; the reward and `info` use the true ones.
 
-    `regimes` holds each regime's examples. With `held_out`, other examples of the same regimes,
-    the reward and `info` come from those, which the classifier is never fine-tuned on.
+    Parameters
+    ----------
+    tuner : Tuner
+        The weights to adapt, from a fitted classifier's `tuner` method.
+    regimes : sequence of Examples
+        Each regime's examples, the familiar regime's first.
+    streams : Streams, optional
+        How streams move between the regimes, and how their labels arrive.
+    control : Control, optional
+        The triggers, the state, and what the actions do and cost.
+    held_out : sequence of Examples, optional
+        Other examples of the same regimes, which the classifier is never fine-tuned on. The
+        reward and `info` then come from these.
+    anchors : Examples, optional
+        Training windows, which stand in for classes that the cache lacks.
+
+    References
+    ----------
+    Chen, Xu and Gou, "IaaS Cloud Adaptive Anomaly Detection Based on the DQN Algorithm", Journal of
+    Web Engineering 25(4), 2026. DOI 10.13052/jwe1540-9589.2543.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import cloudvigil as cv
+    >>> from cloudvigil.dqn import Action, AdaptationEnv, Examples
+    >>> cpu = np.tile([10.0] * 20 + [90.0] * 20, 5)[:, None]
+    >>> labels = np.where(cpu[:, 0] > 50, "cpu_hog", "normal")
+    >>> model = cv.create("linear-classifier", window=1, epochs=10).fit(cpu, labels)
+    >>> tuner = model.tuner(layers=1, learning_rate=0.01)
+    >>> codes = (labels == "cpu_hog").astype(int)
+    >>> env = AdaptationEnv(tuner, [Examples.of(tuner, model.standardise(cpu[:, None]), codes)])
+    >>> state, _ = env.reset(seed=0)
+    >>> state, reward, _, _, info = env.step(Action.KEEP)
+    >>> info["accuracy"]
+    1.0
     """
 
     def __init__(
@@ -109,6 +153,7 @@ class AdaptationEnv(gymnasium.Env[Floats, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, dict[str, Any]]:
+        """Begin a new stream, and return its first state with an empty `info`."""
         super().reset(seed=seed)
         rng, streams = self.np_random, self.streams
         regimes = streams.regimes(len(self._sizes), rng)
@@ -124,6 +169,7 @@ class AdaptationEnv(gymnasium.Env[Floats, Any]):
         return self._receive_labels(), {}
 
     def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+        """Apply an action, classify the next batch, and return Gymnasium's five values."""
         if self._batch == self.streams.batches - 1:
             raise InputError("the stream has ended; call reset")
         taken = Action(int(action)) if self._due else Action.KEEP

@@ -51,7 +51,25 @@ class BatchOutcome:
 @storable("dqn-examples")
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Windows as a tuner sees them, each with its class code and its compression."""
+    """Windows as a tuner sees them, each with its class code and its compression.
+
+    Attributes
+    ----------
+    features : array
+        What the frozen layers make of each window.
+    codes : array of int
+        Each window's place among the classifier's classes.
+    compressions : array
+        Eq 12 for each window.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cloudvigil.dqn import Examples
+    >>> examples = Examples(np.zeros((3, 8)), np.array([0, 1, 1]), np.full(3, 0.5))
+    >>> Examples.join([examples, examples[:1]]).codes.tolist()
+    [0, 1, 1, 0]
+    """
 
     features: Floats
     codes: Ints
@@ -75,7 +93,23 @@ class Examples:
 
 
 class Action(IntEnum):
-    """What the controller can do to the classifier."""
+    """What the controller can do to the classifier.
+
+    Attributes
+    ----------
+    KEEP : int
+        Leave the weights as they are.
+    FINE_TUNE : int
+        Train them on the cached batches.
+    RESET : int
+        Go back to the pre-trained weights.
+
+    Examples
+    --------
+    >>> from cloudvigil.dqn import Action
+    >>> Action(1).name
+    'FINE_TUNE'
+    """
 
     KEEP = 0
     FINE_TUNE = 1
@@ -83,27 +117,39 @@ class Action(IntEnum):
 
 
 class Control(Settings):
-    """When the controller decides, what it sees, and what its actions do and cost."""
+    """When the controller decides, what it sees, and what its actions do and cost.
+
+    Examples
+    --------
+    >>> from cloudvigil.dqn import Control
+    >>> papers = Control(layers="all", passes=10, state="paper", update_cost=0)
+    >>> papers.passes * papers.cache_batches  # the updates in one fine-tune
+    200
+    """
 
     layers: Annotated[int, Field(ge=1)] | Literal["all"] = 2
     """How many of the last dense layers are fine-tuned, on cached features. The paper: all."""
     passes: int = Field(default=1, ge=1, le=1000)
     """A fine-tune's iterations for each cached batch. The paper: 10."""
     cache_batches: int = Field(default=20, ge=1, le=1000)
+    """How many of the latest labelled batches are kept to fine-tune on."""
     tuning_rate: float = Field(default=1e-3, gt=0)
+    """The learning rate of a fine-tune."""
 
     period: int | None = Field(default=1, ge=1)
     """Decide every so many labelled batches, and also when one of the two triggers fires."""
     trigger_accuracy: float | None = Field(default=0.9, ge=0, le=1)
-    """Fires when a batch's accuracy is below this."""
+    """A decision is triggered when a batch's accuracy is below this."""
     trigger_loss_ratio: float | None = Field(default=2.0, gt=1)
-    """Fires when a batch's loss is this many times the cached batches' mean."""
+    """A decision is triggered when a batch's loss is this many times the cached batches' mean."""
 
     state: Literal["paper", "rich"] = "rich"
     """The paper's three numbers, or those and six about the cache and the pre-trained weights."""
     update_cost: float = Field(default=0.2, ge=0)
     """Taken from the reward for each fine-tune. A point of accuracy is worth about 0.1."""
     loss_reward: LossReward = "bounded"
+    """The reward for a low loss: "bounded" is 1 / (1 + loss), and "printed" is Eq 11 as it
+    stands."""
 
 
 @storable("dqn-transfer-module")

@@ -65,7 +65,44 @@ class Lstm(nn.Module):
 
 @storable("cnn-lstm")
 class CnnLstm(Network):
-    """From samples by window by metrics to samples by horizon by metrics."""
+    """One CNN (Eq 8-9) reads each subsequence, and an LSTM (Eq 10-15) reads the results.
+
+    It maps samples by window by metrics to samples by horizon by metrics.
+
+    Parameters
+    ----------
+    metrics : int
+        The series that are read and forecast.
+    horizon : int
+        The steps to forecast.
+    subsequence : int
+        The steps in each of the parts that the window is cut into.
+    filters : int
+        The feature maps of each convolution.
+    kernel : int
+        The steps that a convolution sees.
+    convolutions : int
+        The number of convolutions.
+    units : int
+        The width of the LSTM.
+    activation : {"spocu", "spocu-uncapped", "relu"}
+        The function after each convolution.
+    gates : {"sigmoid", "spocu"}
+        The LSTM's gate function.
+
+    References
+    ----------
+    Ullah, Razak, Yogarayan and Sayeed, "Modified Neural Network Used for Host Utilization
+    Predication in Cloud Computing Environment", Computers, Materials & Continua 82(3), 2025. DOI
+    10.32604/cmc.2025.059355.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from cloudvigil.forecasting import CnnLstm
+    >>> CnnLstm(metrics=2, horizon=12)(torch.zeros(5, 4, 2)).shape
+    torch.Size([5, 12, 2])
+    """
 
     def __init__(
         self,
@@ -97,6 +134,7 @@ class CnnLstm(Network):
         self.dense = nn.Linear(units, horizon * metrics)
 
     def forward(self, window: Tensor) -> Tensor:
+        """The forecast that follows each window."""
         whole = functional.pad(window, (0, 0, -window.shape[1] % self.subsequence, 0))
         parts = whole.unflatten(1, (whole.shape[1] // self.subsequence, self.subsequence))
         features = self.cnn(parts.flatten(0, 1)).unflatten(0, parts.shape[:2])

@@ -21,9 +21,18 @@ _LEAST_DEVIATION = 1e-6
 
 
 class ResidualHybrid(LinearForecaster, Training):
-    """One network for the fleet reads the last `window` one-step residuals of a VM's linear model.
+    """A linear forecast for each VM, plus one network's forecast of what that leaves (Eq 1-2).
 
-    It outputs a correction for every step of that model's iterated forecast.
+    The network serves the whole fleet. It reads the last `window` one-step residuals of a VM's
+    linear model, and gives a correction for every step of that model's iterated forecast. A
+    subclass returns it from `_new_network`.
+
+    Examples
+    --------
+    >>> from cloudvigil.forecasting import ResidualHybrid, VarCnnLstm
+    >>> model = VarCnnLstm(max_order=12, window=4)
+    >>> isinstance(model, ResidualHybrid), model.lags
+    (True, 16)
     """
 
     window: int = Field(default=4, ge=1, le=10_000)
@@ -108,15 +117,37 @@ def _in_deviations(host: Host, residuals: Floats) -> Floats:
 
 @register("var-cnn-lstm")
 class VarCnnLstm(ResidualHybrid):
-    """The paper's forecaster: a VAR per VM, and a SPOCU CNN-LSTM on its residuals."""
+    """The paper's forecaster: a VAR per VM, and a SPOCU CNN-LSTM on its residuals.
+
+    References
+    ----------
+    Ullah, Razak, Yogarayan and Sayeed, "Modified Neural Network Used for Host Utilization
+    Predication in Cloud Computing Environment", Computers, Materials & Continua 82(3), 2025. DOI
+    10.32604/cmc.2025.059355.
+
+    Kiselak, Lu, Svihra, Szepe and Stehlik, "SPOCU: scaled polynomial constant unit activation
+    function", Neural Computing and Applications 33(8), 2021. DOI 10.1007/s00521-020-05182-1.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cloudvigil.forecasting import VarCnnLstm
+    >>> cpu = np.tile([20.0, 40.0, 60.0, 40.0], 50)[:, None]
+    >>> model = VarCnnLstm(horizon=3, epochs=1)
+    >>> model.fit(cpu).forecast(cpu).mean.round(-1).ravel().tolist()
+    [20.0, 40.0, 60.0]
+    """
 
     subsequence: int = Field(default=2, ge=1, le=10_000)
     """The steps in each of the parts that the window is cut into."""
     filters: int = Field(default=64, ge=1, le=4096)
+    """The feature maps of each convolution."""
     kernel: int = Field(default=2, ge=1, le=1000)
+    """The steps that a convolution sees."""
     convolutions: int = Field(default=1, ge=1, le=8)
+    """The number of convolutions."""
     activation: Activation = "spocu"
-    """After each convolution. "spocu" has c = 1, and "spocu-uncapped" has c = infinity."""
+    """The function after each convolution. "spocu" has c = 1, and "spocu-uncapped" no cap."""
     gates: Gates = "sigmoid"
     """The LSTM's gate function."""
 

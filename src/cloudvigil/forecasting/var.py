@@ -15,18 +15,53 @@ _ROWS_PER_PARAMETER = 3
 @storable("var")
 @dataclass(frozen=True, eq=False)
 class Var:
-    """y_t = intercept + sum over k of coefficients[k - 1] @ y_(t-k)."""
+    """A vector autoregression (Eq 3-6): y_t = intercept + sum_k coefficients[k - 1] @ y_(t-k).
+
+    Attributes
+    ----------
+    intercept : array
+        One value for each column.
+    coefficients : array
+        One square matrix for each lag.
+    dropped : tuple of int
+        Columns that are constant or follow from earlier ones. They are forecast but not read.
+    damped : bool
+        Whether the fit was explosive, and had its roots pulled back to the unit circle.
+
+    References
+    ----------
+    Ullah, Razak, Yogarayan and Sayeed, "Modified Neural Network Used for Host Utilization
+    Predication in Cloud Computing Environment", Computers, Materials & Continua 82(3), 2025. DOI
+    10.32604/cmc.2025.059355.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cloudvigil.forecasting import Var
+    >>> halving = 0.5 ** np.arange(20.0)[:, None]
+    >>> var = Var.fit(halving, max_order=1)
+    >>> var.forecast(halving, origins=np.array([0]), horizon=2).round(3).ravel().tolist()
+    [0.5, 0.25]
+    """
 
     intercept: Floats
     coefficients: Floats
     dropped: tuple[int, ...] = ()
-    """Columns that are constant or follow from earlier ones. They are forecast but not read."""
     damped: bool = False
-    """Whether the fit was explosive, and had its roots pulled back to the unit circle."""
 
     @classmethod
     def fit(cls, values: Floats, max_order: int = 12, intercept: bool = True) -> Self:
-        """Least squares on standardised rows. Orders are compared on a common sample."""
+        """Least squares on standardised rows. Orders are compared on a common sample.
+
+        Parameters
+        ----------
+        values : array
+            Rows by columns.
+        max_order : int
+            AIC (Eq 7) chooses the order from 1 to this.
+        intercept : bool
+            Whether to fit one.
+        """
         rows, columns = values.shape
         kept = _independent_columns(values)
         room = rows // (_ROWS_PER_PARAMETER * len(kept) + 1)
@@ -54,7 +89,17 @@ class Var:
         return len(self.coefficients)
 
     def forecast(self, values: Floats, origins: Ints, horizon: int) -> Floats:
-        """Iterate from each origin. The result is origins by steps by metrics."""
+        """Iterate from each origin. The result is origins by steps by metrics.
+
+        Parameters
+        ----------
+        values : array
+            Rows by columns.
+        origins : array of int
+            The last row that each forecast may read.
+        horizon : int
+            The steps to forecast.
+        """
         order, columns = self.order, values.shape[1]
         path = np.empty((len(origins), order + horizon, columns))
         path[:, :order] = values[np.maximum(origins[:, None] + np.arange(1 - order, 1), 0)]

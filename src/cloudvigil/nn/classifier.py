@@ -28,6 +28,8 @@ from cloudvigil.nn.training import History, Training, shuffled_batches
 from cloudvigil.nn.tuner import NetworkTuner
 from cloudvigil.preprocessing import Scaler, Windows, class_weights
 
+__all__ = ["NeuralClassifier"]
+
 Width = Annotated[int, Field(ge=1, le=4096)]
 
 # One epoch can leap over several checkpoints, so they are looked for as the steps grow by a tenth.
@@ -37,12 +39,32 @@ _SCORING_BATCH = 32
 
 
 class NeuralClassifier(FineTunable, Training):
-    """Z-scores each metric, encodes each window, and classifies it by the label of its last row."""
+    """Z-scores each metric, encodes each window, and classifies it by its last row's label.
+
+    A subclass returns its encoder from `_encoder`. It gets training, saving, explanations,
+    fine-tuning and export from this class.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cloudvigil.nn.classifier import NeuralClassifier
+    >>> from cloudvigil.nn.encoders import FlatEncoder
+    >>> class Flat(NeuralClassifier):
+    ...     def _encoder(self, metrics):
+    ...         return FlatEncoder(len(metrics), self.window)
+    >>> cpu = np.tile([10.0] * 20 + [90.0] * 20, 5)[:, None]
+    >>> labels = np.where(cpu[:, 0] > 50, "cpu_hog", "normal")
+    >>> model = Flat(window=4, epochs=10, learning_rate=0.05)
+    >>> model.fit(cpu, labels).predict_proba(cpu).predicted[[15, 35]].tolist()
+    ['normal', 'cpu_hog']
+    """
 
     window: int = Field(default=64, ge=1, le=4096)
+    """The rows behind each verdict."""
     hidden: tuple[Width, ...] = ()
     """The widths of the dense layers between the encoder and the output."""
     dropout: float = Field(default=0.0, ge=0, lt=1)
+    """The share of each hidden dense layer's outputs that is dropped in training."""
     stride: int = Field(default=7, ge=1)
     """An epoch draws one in this many windows, since neighbours are nearly the same."""
     validation_share: float = Field(default=0.2, ge=0, le=0.5)
@@ -101,7 +123,13 @@ class NeuralClassifier(FineTunable, Training):
         return tuple(map(float, self._checkpoints))
 
     def checkpoint(self, accuracy: float) -> Self:
-        """This model as it was when its validation accuracy first reached one of `checkpoints`."""
+        """This model as it was when its validation accuracy first reached one of `checkpoints`.
+
+        Parameters
+        ----------
+        accuracy : float
+            One of the levels in `reached`.
+        """
         if accuracy not in self.reached:
             raise InputError(
                 f"no weights were kept at an accuracy of {accuracy}; of the checkpoints "
@@ -112,7 +140,17 @@ class NeuralClassifier(FineTunable, Training):
         return earlier
 
     def partial_fit(self, data: Data, labels: Any, steps: int = 200) -> Self:
-        """Fine-tune every layer on new labelled rows. The scaling and the classes stay the same."""
+        """Fine-tune every layer on new labelled rows. The scaling and the classes stay the same.
+
+        Parameters
+        ----------
+        data : DataFrame, Telemetry or array
+            The new rows.
+        labels : array or str
+            One label for each row, or the name of their column.
+        steps : int
+            The updates, each on a random batch of the new windows.
+        """
         batch, parsed = self._further_training(data, labels)
         batch = batch.keep(parsed.known[batch.ends])
         if not len(batch.ends):

@@ -23,6 +23,7 @@ def choose_device(name: Device) -> torch.device:
 
     Examples
     --------
+    >>> from cloudvigil.nn import choose_device
     >>> choose_device("cpu")
     device(type='cpu')
     """
@@ -45,6 +46,7 @@ def seeded(seed: int, device: Device = "auto") -> Iterator[None]:
     Examples
     --------
     >>> import torch
+    >>> from cloudvigil.nn import seeded
     >>> with seeded(0, "cpu"):
     ...     torch.rand(1)
     tensor([0.4963])

@@ -14,7 +14,26 @@ from cloudvigil.preprocessing import Windows
 
 
 class Network(nn.Module):
-    """Subclasses are `@storable`, and pass their own keyword arguments on to `__init__`."""
+    """A torch module that is saved with its model, as its architecture and its weights.
+
+    Subclasses are `@storable`, and pass their own keyword arguments on to `__init__`.
+
+    Parameters
+    ----------
+    **architecture : dict
+        The subclass's own arguments, from which a saved network is built again.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from cloudvigil.nn import Network
+    >>> class Line(Network):
+    ...     def __init__(self, inputs):
+    ...         super().__init__(inputs=inputs)
+    ...         self.linear = torch.nn.Linear(inputs, 1)
+    >>> Line.from_saved(Line(3).to_saved()).linear
+    Linear(in_features=3, out_features=1, bias=True)
+    """
 
     def __init__(self, **architecture: Any) -> None:
         super().__init__()
@@ -52,7 +71,32 @@ def infer(
     forward: Callable[[Tensor], Tensor] | None = None,
     batch_size: int = 256,
 ) -> Floats:
-    """`forward`, by default the network, over `inputs` a batch at a time, without gradients."""
+    """Run a network over many inputs, a batch at a time and without gradients.
+
+    Parameters
+    ----------
+    network : Network
+        It is put in evaluation mode.
+    inputs : Windows or array
+        One sample for each index of the first axis.
+    forward : callable, optional
+        From a batch of inputs to its outputs. By default it is the network itself.
+    batch_size : int
+        The most samples in one pass.
+
+    Returns
+    -------
+    array
+        The outputs, in single precision.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cloudvigil.nn import infer
+    >>> from cloudvigil.nn.head import Head
+    >>> infer(Head((3, 2), dropout=0), np.ones((1000, 3))).shape
+    (1000, 2)
+    """
     if network.training:
         network.eval()
     forward = forward or network

@@ -7,15 +7,34 @@ from torch import Tensor, nn
 
 from cloudvigil.preprocessing import Scaler
 
+__all__ = ["Scorer"]
+
 MAX_Z_SCORE = 1e4
 """Z-scores are clipped to this, since larger ones would only overflow a network."""
 
 
 class Scorer(nn.Module):
-    """Scales windows, clips them to `limit`, and runs `network`, which gives logits.
+    """A torch module that scales windows of raw readings, runs a network, and gives scores.
 
-    `scaler` has a row for each training VM, or is the same for all. One logit is the log-odds of
-    an anomaly; several are those of the classes, "normal" first.
+    Parameters
+    ----------
+    scaler : Scaler
+        It has a row for each training VM, or is the same for all.
+    limit : float
+        Scaled readings are clipped to this, above and below.
+    network : torch.nn.Module
+        From scaled windows to logits. One logit is the log-odds of an anomaly; several are
+        those of the classes, "normal" first.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import torch
+    >>> from cloudvigil.nn.scorer import Scorer
+    >>> from cloudvigil.preprocessing import Scaler
+    >>> scorer = Scorer(Scaler(np.array([50.0]), np.array([10.0])), 100, torch.nn.Flatten())
+    >>> scorer(torch.tensor([[[50.0]], [[70.0]]]))[0].numpy().round(2).tolist()
+    [0.5, 0.88]
     """
 
     offset: Tensor

@@ -37,6 +37,7 @@ class History:
 
     Examples
     --------
+    >>> from cloudvigil.nn import History
     >>> history = History(training=[0.9, 0.5, 0.3], validation=[0.8, 0.6, 0.7], best_epoch=1)
     >>> history.validation[history.best_epoch]
     0.6
@@ -93,6 +94,7 @@ def train(
     Examples
     --------
     >>> import torch
+    >>> from cloudvigil.nn import train
     >>> line, x = torch.nn.Linear(1, 1, bias=False), torch.ones(4, 1)
     >>> optimiser = torch.optim.SGD(line.parameters(), lr=0.25)
     >>> history = train(
@@ -163,6 +165,7 @@ def linear_decay(optimiser: Optimizer, updates: int, decay: float, warm_up: int 
     Examples
     --------
     >>> import torch
+    >>> from cloudvigil.nn import linear_decay
     >>> optimiser = torch.optim.SGD([torch.zeros(1)], lr=1.0)
     >>> scheduler = linear_decay(optimiser, updates=5, decay=2, warm_up=2)
     >>> for _ in range(5):
@@ -180,6 +183,7 @@ class Training(Settings):
     Examples
     --------
     >>> import cloudvigil as cv
+    >>> from cloudvigil.nn import Training
     >>> model = cv.create("mlp-classifier", epochs=5)
     >>> isinstance(model, Training), model.epochs
     (True, 5)
@@ -242,6 +246,7 @@ def shuffled_batches(rows: Ints, size: int, rng: np.random.Generator) -> list[In
     Examples
     --------
     >>> import numpy as np
+    >>> from cloudvigil.nn import shuffled_batches
     >>> [len(rows) for rows in shuffled_batches(np.arange(10), 4, np.random.default_rng(0))]
     [4, 3, 3]
     """

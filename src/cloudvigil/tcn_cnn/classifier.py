@@ -18,14 +18,34 @@ _IDLE_SHARE_OF_RANGE = 0.1
 
 @register("tcn-cnn")
 class TcnCnn(NeuralClassifier):
-    """Names the fault in a window of any metrics, from labelled examples of any classes."""
+    """Names the fault in a window of any metrics, from labelled examples of any classes.
+
+    A window is an image with a row for each metric (Eq 3). The Zoom layer looks along time at
+    several scales, a CNN relates the metrics to each other, and dense layers give each class's
+    probability. The score is 1 - p(normal), which Eq 7 cuts at 0.5.
+
+    References
+    ----------
+    Chen, Xu and Gou, "IaaS Cloud Adaptive Anomaly Detection Based on the DQN Algorithm", Journal of
+    Web Engineering 25(4), 2026. DOI 10.13052/jwe1540-9589.2543.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cloudvigil.tcn_cnn import TcnCnn
+    >>> cpu = np.tile([10.0] * 20 + [90.0] * 20, 5)[:, None]
+    >>> labels = np.where(cpu[:, 0] > 50, "cpu_hog", "normal")
+    >>> model = TcnCnn(window=4, zoom_channels=2, channels=(8,), epochs=10)
+    >>> model.fit(cpu, labels).predict_proba(cpu).predicted[[15, 35]].tolist()
+    ['normal', 'cpu_hog']
+    """
 
     kernels: tuple[Width, ...] = Field(default=(2, 4, 8, 16), max_length=16)
-    """The Zoom layer's branches, by the steps that each sees. None leaves the layer out."""
+    """The Zoom layer's branches, by the steps that each sees. `()` leaves the layer out."""
     zoom_channels: Width = 32
-    """Of each branch."""
+    """The output channels of each Zoom branch."""
     channels: tuple[Width, ...] = Field(default=(64, 128), max_length=8)
-    """Of the CNN's layers. None leaves the CNN out."""
+    """The output channels of each of the CNN's layers. `()` leaves the CNN out."""
     drop_idle: bool = False
     """As the paper does, leave out healthy windows with every metric in its lowest tenth."""
 
