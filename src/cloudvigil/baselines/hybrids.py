@@ -53,7 +53,10 @@ class _Rival(ResidualHybrid):
 
 
 class _WithoutVar(LinearForecaster):
-    """The linear part is the mean, so the "residuals" are the standardised series itself."""
+    """The linear part is the mean, so the "residuals" are the standardised series itself.
+
+    It goes last among a model's bases, since pydantic takes each default from the first.
+    """
 
     def _linear(self, standardised: Floats) -> Var:
         columns = standardised.shape[1]
@@ -62,38 +65,110 @@ class _WithoutVar(LinearForecaster):
 
 @register("var")
 class VarAlone(LinearForecaster):
-    """The paper's VAR with no network."""
+    """A vector autoregression for each VM: the paper's forecaster with no network.
+
+    References
+    ----------
+    Ullah, Razak, Yogarayan and Sayeed, "Modified Neural Network Used for Host Utilization
+    Predication in Cloud Computing Environment", Computers, Materials & Continua 82(3), 2025. DOI
+    10.32604/cmc.2025.059355.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import cloudvigil as cv
+    >>> cpu = np.tile([20.0, 40.0, 60.0, 40.0], 50)[:, None]
+    >>> model = cv.create("var", horizon=3)
+    >>> model.fit(cpu).forecast(cpu).mean.round(-1).ravel().tolist()
+    [20.0, 40.0, 60.0]
+    """
 
 
 @register("cnn-lstm")
-class CnnLstmAlone(_WithoutVar, VarCnnLstm):
-    """The paper's network with no VAR."""
+class CnnLstmAlone(VarCnnLstm, _WithoutVar):
+    """The paper's CNN-LSTM on the series itself, with no VAR.
+
+    References
+    ----------
+    Ullah, Razak, Yogarayan and Sayeed, "Modified Neural Network Used for Host Utilization
+    Predication in Cloud Computing Environment", Computers, Materials & Continua 82(3), 2025. DOI
+    10.32604/cmc.2025.059355.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import cloudvigil as cv
+    >>> cpu = np.tile([20.0, 40.0, 60.0, 40.0], 50)[:, None]
+    >>> model = cv.create("cnn-lstm", horizon=3, epochs=15, learning_rate=0.01)
+    >>> model.fit(cpu).forecast(cpu).mean.round(-1).ravel().tolist()
+    [20.0, 40.0, 60.0]
+    """
 
 
 @register("cnn")
-class CnnAlone(_WithoutVar, _Rival):
-    """A CNN on the series itself."""
+class CnnAlone(_Rival, _WithoutVar):
+    """A CNN on the series itself.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import cloudvigil as cv
+    >>> cpu = np.tile([20.0, 40.0, 60.0, 40.0], 50)[:, None]
+    >>> model = cv.create("cnn", horizon=3, epochs=15, learning_rate=0.01)
+    >>> model.fit(cpu).forecast(cpu).mean.round(-1).ravel().tolist()
+    [20.0, 40.0, 60.0]
+    """
 
     body = "cnn"
 
 
 @register("var-gru")
 class VarGru(_Rival):
-    """A GRU on the VAR's residuals."""
+    """A GRU on the VAR's residuals.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import cloudvigil as cv
+    >>> cpu = np.tile([20.0, 40.0, 60.0, 40.0], 50)[:, None]
+    >>> model = cv.create("var-gru", horizon=3, epochs=1)
+    >>> model.fit(cpu).forecast(cpu).mean.round(-1).ravel().tolist()
+    [20.0, 40.0, 60.0]
+    """
 
     body = "gru"
 
 
 @register("var-mlp")
 class VarMlp(_Rival):
-    """A perceptron with one hidden layer on the VAR's residuals."""
+    """A perceptron with one hidden layer on the VAR's residuals.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import cloudvigil as cv
+    >>> cpu = np.tile([20.0, 40.0, 60.0, 40.0], 50)[:, None]
+    >>> model = cv.create("var-mlp", horizon=3, epochs=1)
+    >>> model.fit(cpu).forecast(cpu).mean.round(-1).ravel().tolist()
+    [20.0, 40.0, 60.0]
+    """
 
     body = "mlp"
 
 
 @register("arima-lstm")
 class ArimaLstm(_Rival):
-    """An LSTM on the residuals of an ARIMA(p, 1, 0) for each metric."""
+    """An LSTM on the residuals of an ARIMA(p, 1, 0) for each metric.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import cloudvigil as cv
+    >>> cpu = np.tile([20.0, 40.0, 60.0, 40.0], 50)[:, None]
+    >>> model = cv.create("arima-lstm", horizon=3, epochs=1)
+    >>> model.fit(cpu).forecast(cpu).mean.round(-1).ravel().tolist()
+    [20.0, 40.0, 60.0]
+    """
 
     body = "lstm"
 
