@@ -26,7 +26,7 @@ def compression(windows: Floats) -> Floats:
     return 0.5 - np.clip(windows, -3, 3).mean(axis=(1, 2)) / 6
 
 
-@storable("dqn-outcome")
+@storable("dqn-reading")
 @dataclass(frozen=True)
 class BatchOutcome:
     """One batch's accuracy (Eq 10), cross-entropy and compression."""
