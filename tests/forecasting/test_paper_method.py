@@ -108,3 +108,10 @@ def test_the_network_learns_what_no_var_can():
 
     hybrid = VarCnnLstm(horizon=1, epochs=8, learning_rate=0.01)
     assert error(hybrid) < 0.3 * error(cv.create("var", horizon=1))
+
+
+@pytest.mark.parametrize("name", ["cnn", "cnn-lstm", "var-gru", "var-mlp", "arima-lstm"])
+def test_a_rival_has_the_same_window_and_budget_as_the_papers_model(name):
+    rival = cv.create(name).model_dump()
+    assert rival == VarCnnLstm().model_dump(include=set(rival))
+    assert rival["window"] == 4

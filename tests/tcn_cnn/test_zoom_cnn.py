@@ -28,7 +28,7 @@ def as_the_paper_describes_it(encoder, windows):
 
 @pytest.mark.parametrize("sliding", [False, True])
 @given(st.integers(1, 7), st.integers(1, 64), st.lists(st.integers(1, 16), max_size=3))
-def test_the_fast_network_equals_the_plain_one_at_any_size(sliding, metrics, window, kernels):
+def test_forward_and_scoring_are_the_papers_network_at_any_size(sliding, metrics, window, kernels):
     with seeded(0):
         encoder = ZoomCnn(tuple(range(metrics)), window, tuple(kernels), 3, (4, 5))
         for parameter in encoder.parameters():
@@ -41,6 +41,49 @@ def test_the_fast_network_equals_the_plain_one_at_any_size(sliding, metrics, win
     assert encoder(windows).shape == (len(windows), encoder.width)
     plain = as_the_paper_describes_it(encoder, windows)
     torch.testing.assert_close(encoder(windows), plain, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(encoder.encode_for_scoring(windows), plain, atol=1e-4, rtol=1e-4)
+
+
+def consecutive(kind=ZoomCnn):
+    with seeded(0):
+        encoder = kind((0, 1), 32, (2, 4), 3, (4, 5))
+        return encoder, torch.randn(39, 2).unfold(0, 32, 1).mT.contiguous()
+
+
+def test_a_windows_gradient_is_the_same_among_its_neighbours_as_alone():
+    encoder, windows = consecutive()
+
+    def gradient(inputs):
+        inputs = inputs.clone().requires_grad_()
+        return torch.autograd.grad(encoder(inputs).sum(), inputs)[0]
+
+    alone = torch.cat([gradient(window) for window in windows.split(1)])
+    torch.testing.assert_close(gradient(windows), alone)
+
+
+def test_hooks_see_each_layer_once_with_its_whole_output():
+    (encoder, windows), forward, backward = consecutive(), [], []
+    for layer in (*encoder.zoom.branches, *encoder.convolutions):
+        layer.register_forward_hook(lambda _, inputs, output: forward.append(output.shape))
+        layer.register_full_backward_hook(lambda _, inputs, out: backward.append(out[0].shape))
+    encoder(windows.requires_grad_()).sum().backward()
+    assert forward == backward[::-1] == [(8, 3, 2, 32), (8, 3, 2, 32), (8, 4, 2, 32), (8, 5, 1, 16)]
+
+
+def test_scoring_shares_work_but_never_bypasses_a_subclass():
+    class Doubled(ZoomCnn):
+        def forward(self, windows):
+            return 2 * super().forward(windows)
+
+    def operations(encode):
+        with FlopCounterMode(display=False) as counter:
+            encode(windows)
+        return counter.get_total_flops()
+
+    encoder, windows = consecutive()
+    assert operations(encoder.encode_for_scoring) < 0.6 * operations(encoder)
+    doubled = consecutive(Doubled)[0].encode_for_scoring(windows)
+    torch.testing.assert_close(doubled, 2 * encoder(windows))
 
 
 @given(st.integers(0, 63))
