@@ -16,14 +16,21 @@ if TYPE_CHECKING:
     from cloudvigil.core.saving.registry import create as create
     from cloudvigil.core.saving.registry import model_names as model_names
     from cloudvigil.core.saving.registry import register as register
+    from cloudvigil.core.saving.storage import storable as storable
+    from cloudvigil.core.tables.scores import Assessment as Assessment
+    from cloudvigil.core.tables.scores import Probabilities as Probabilities
+    from cloudvigil.core.tables.scores import Scores as Scores
     from cloudvigil.core.tables.telemetry import Telemetry as Telemetry
     from cloudvigil.data.reading import read as read
     from cloudvigil.data.simulator import simulate as simulate
     from cloudvigil.fleet.detector import FleetDetector as FleetDetector
     from cloudvigil.fleet.forecaster import FleetForecaster as FleetForecaster
+    from cloudvigil.workflows.detect import detect as detect
+    from cloudvigil.workflows.forecast import forecast as forecast
 
 # Resolved on first use, so that `import cloudvigil` and `--help` load no numerical library.
 _HOMES = {
+    "Assessment": "core.tables.scores",
     "Classifier": "core.estimators.classifier",
     "CloudvigilError": "core.errors",
     "DataWarning": "core.errors",
@@ -31,14 +38,19 @@ _HOMES = {
     "FleetForecaster": "fleet.forecaster",
     "Forecaster": "core.estimators.forecaster",
     "FleetDetector": "fleet.detector",
+    "Probabilities": "core.tables.scores",
+    "Scores": "core.tables.scores",
     "Stream": "core.estimators.stream",
     "Telemetry": "core.tables.telemetry",
     "create": "core.saving.registry",
+    "detect": "workflows.detect",
+    "forecast": "workflows.forecast",
     "load": "core.estimators.model",
     "model_names": "core.saving.registry",
     "read": "data.reading",
     "register": "core.saving.registry",
     "simulate": "data.simulator",
+    "storable": "core.saving.storage",
 }
 __all__ = sorted(_HOMES)
 

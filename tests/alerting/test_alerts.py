@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cloudvigil as cv
-from cloudvigil.alerting import AlertRule, AlertStream, detect, stream
+from cloudvigil.alerting import AlertRule, AlertStream
+from cloudvigil.core.estimators import detector
 from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.experiments.general_protocols.alerts import causes_named
 from cloudvigil.preprocessing import Windows, run_depth
@@ -46,13 +47,13 @@ def spans(alerts):
 
 def test_blips_are_dropped_and_close_runs_are_merged():
     x = [0, 9, 0, 0, 0, 3, 0, 0, 5, 0, 0, 0, 4, 4]
-    alerts = detect(MODEL, rows(x), rule=AlertRule(min_rows=2, quiet_rows=2))[1]
+    alerts = MODEL.alerts(rows(x), rule=AlertRule(min_rows=2, quiet_rows=2))
     assert spans(alerts) == [("a", "anomaly", 5, 8), ("a", "anomaly", 12, 13)]
     assert alerts.to_frame()[["score", "open"]].to_numpy().tolist() == [[5, False], [4, True]]
 
 
 def test_the_metric_blamed_is_the_worst_over_the_whole_alert():
-    alert = detect(MODEL, rows([5, 6, 5], [0, 7, 0]))[1].to_frame().iloc[0]
+    alert = MODEL.alerts(rows([5, 6, 5], [0, 7, 0])).to_frame().iloc[0]
     assert alert[["metric", "observed", "expected", "other_metrics"]].tolist() == ["x", 6, 0, "y"]
 
 
@@ -60,8 +61,8 @@ def test_marginal_alerts_are_held_to_the_budget_and_plain_ones_are_not():
     hourly = (np.arange(20 * 1440) % 60 < 2).astype(float)
     rule = AlertRule(false_alerts_per_day=0.5)
     # The bar passes 1.3 after two alerts; from then on, one is paid off every two days.
-    assert len(detect(MODEL, rows(1.3 * hourly), rule=rule)[1]) == 12
-    assert len(detect(MODEL, rows(3 * hourly), rule=rule)[1]) == 20 * 24
+    assert len(MODEL.alerts(rows(1.3 * hourly), rule=rule)) == 12
+    assert len(MODEL.alerts(rows(3 * hourly), rule=rule)) == 20 * 24
 
 
 def test_a_vm_that_falls_silent_stays_an_open_alert_until_it_is_heard():
@@ -91,7 +92,7 @@ def test_any_chunks_give_the_batch_alerts(seed, chunks):
     def ordered(frame):
         return frame.sort_values(["start", "entity", "kind", "metric"]).reset_index(drop=True)
 
-    batch = detect(MODEL, fleet, rule=rule)[1].to_frame()
+    batch = MODEL.alerts(fleet, rule=rule).to_frame()
     pd.testing.assert_frame_equal(ordered(streamed), ordered(batch))
 
 
@@ -99,12 +100,11 @@ def test_an_open_alert_survives_a_restart_and_large_inputs_go_in_parts(tmp_path,
     data = cv.simulate(3, 600, fault_share=0.2).to_frame().sort_values("time")
     train, test = data[:900], data[900:]
     model = cv.FleetDetector().fit(train)
-    scores, whole = detect(model, test, train)
-    whole = whole.to_frame()
+    scores, whole = model.score(test, train), model.alerts(test, train).to_frame()
     during = whole["end"][whole["score"].idxmax()] - 10 * MINUTE
 
-    monkeypatch.setattr(stream, "_CELLS_AT_ONCE", 500)
-    np.testing.assert_array_equal(detect(model, test, train)[0], scores)
+    monkeypatch.setattr(detector, "_CELLS_AT_ONCE", 500)
+    np.testing.assert_array_equal(model.assess(test, train).scores, scores)
     before = AlertStream(model)
     before.catch_up(train)
     first = before.update(test[test["time"] < during])[1].to_frame()
@@ -119,7 +119,7 @@ def test_the_protocol_counts_a_cause_only_for_caught_incidents():
     label = np.isin(np.arange(100), [10, 11, 40, 41, 70, 71])
     frame = rows(5.0 * (label & (np.arange(100) < 50)))
     data = Telemetry.from_frame(frame.assign(label=label, causes=["x,z"] * 30 + ["y"] * 70))
-    assert causes_named(data, detect(MODEL, data)[1]) == [True, False]
+    assert causes_named(data, MODEL.alerts(data)) == [True, False]
 
 
 @given(
@@ -149,7 +149,7 @@ def test_a_classifier_names_the_fault():
             return np.column_stack([1 - batch.values.sum(axis=1), batch.values])
 
     model = Threshold().fit(rows([0, 0, 0]), ["normal", "cpu_hog", "leak"])
-    alert = detect(model, rows([0, 0.1, 0.1, 0], [0, 0.8, 0.7, 0]))[1].to_frame().iloc[0]
+    alert = model.alerts(rows([0, 0.1, 0.1, 0], [0, 0.8, 0.7, 0])).to_frame().iloc[0]
     assert (alert["fault"], alert["score"]) == ("leak", pytest.approx(0.9))
 
 

@@ -9,7 +9,6 @@ import torch
 from sklearn.metrics import f1_score
 
 import cloudvigil as cv
-from cloudvigil.alerting import detect
 from cloudvigil.contrastive import ContrastiveDetector, JointDetector, scaling
 from cloudvigil.contrastive.batches import (
     balanced_batches,
@@ -70,7 +69,7 @@ def test_every_one_of_many_incidents_raises_an_alert():
     test = fleet(3000, 1200, sizes=[1])
     test["time"] = pd.to_datetime(test["time"], unit="s")
     model = ContrastiveDetector(epochs=3).fit(test[:1200], "label")
-    alerts = detect(model, test[1200:], test[:1200])[1].to_frame()
+    alerts = model.alerts(test[1200:], test[:1200]).to_frame()
     incidents = (alerts["start"] - pd.Timestamp(0, tz="UTC")).dt.total_seconds() // 300
     assert set(incidents) >= set(range(8, 14))
 

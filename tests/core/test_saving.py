@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -112,3 +113,36 @@ def test_chunks_of_an_array_follow_one_another():
     stream = model.stream()
     streamed = [stream.update(row[None]).values[0] for row in ROWS]
     np.testing.assert_allclose(streamed, model.score(ROWS))
+
+
+def test_state_that_no_longer_fits_its_class_is_refused(tmp_path, monkeypatch):
+    def define(**state):
+        hooks = {"_fit": lambda *_: None, "_score": lambda _, batch: batch.values[:, 0]}
+        annotations = {"__annotations__": dict.fromkeys(state, float), "__module__": __name__}
+        return cv.register("mine")(type("Mine", (cv.Detector,), state | hooks | annotations))
+
+    monkeypatch.setattr(registry, "_registered", dict(registry._registered))
+    define(_mean=0.0)().fit(ROWS).save(tmp_path)
+    for state, problem in [
+        ({"_centre": 0.0}, "has no _mean and also needs _centre"),
+        ({"_mean": 0.0, "_scale": 1.0}, "also needs _scale"),
+        ({}, "has no _mean"),
+    ]:
+        define(**state)
+        with pytest.raises(InputError, match=f"does not fit Mine, which {problem};"):
+            cv.load(tmp_path)
+
+
+def test_saves_at_the_same_time_leave_one_whole_model_and_the_users_files(tmp_path):
+    (tmp_path / "arrays-mine.safetensors").write_text("mine")
+    models = [cv.create("k-nn").fit(ROWS[:rows]) for rows in (20, 30, 40)]
+    models[0].save(tmp_path)
+
+    def save_and_load(model):
+        model.save(tmp_path)
+        return cv.load(tmp_path).threshold
+
+    with ThreadPoolExecutor(3) as pool:
+        assert set(pool.map(save_and_load, models * 10)) <= {model.threshold for model in models}
+    assert len(list(tmp_path.glob("arrays-*"))) == 2
+    assert (tmp_path / "arrays-mine.safetensors").read_text() == "mine"

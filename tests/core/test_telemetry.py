@@ -74,10 +74,9 @@ def test_parts_join_back_into_the_whole():
     ("data", "message"),
     [
         ("fleet.csv", "read a file with cloudvigil.read"),
-        (np.zeros(5), r"not one of shape \(5,\)"),
+        (np.zeros((1, 1, 1, 5)), r"not \(1, 1, 1, 5\)"),
         (np.zeros((0, 2)), "no readings"),
         (FRAME[["entity", "time"]], "no numeric column"),
-        (FRAME.drop(columns="cmd").assign(disk=np.nan), "no readings of disk"),
         (FRAME.assign(cpu=["1", "2", "oops", "4", "5"]), "'oops' is not a number"),
         (FRAME.drop(columns="cmd").assign(label="attack"), "no healthy rows"),
     ],

@@ -208,5 +208,5 @@ def test_the_length_of_a_day_is_found_in_undated_rows(step, rows):
 
 
 def test_the_detector_does_not_import_torch():
-    code = "import sys, cloudvigil.cli.detection, cloudvigil as cv; cv.FleetDetector; "
+    code = "import sys, cloudvigil as cv; cv.detect, cv.FleetDetector; "
     subprocess.run([sys.executable, "-c", code + "assert 'torch' not in sys.modules"], check=True)

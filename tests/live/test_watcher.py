@@ -7,7 +7,6 @@ from stand_ins import at, fleet, stamp, without
 from watching import page
 
 import cloudvigil as cv
-from cloudvigil.alerting import detect
 
 ANOMALY_OF_A = [("opened", "anomaly", "a"), ("resolved", "anomaly", "a")]
 FLEET_SILENCE = [("opened", "no_data", None), ("resolved", "no_data", None)]
@@ -32,7 +31,8 @@ def test_scores_and_incidents_are_those_of_batch_scoring(watch, prometheus, name
     watch.start(model="model", checkpoint_every=0).poll(301, 302, 303, 308, 309, 325)
     watch.start(checkpoint_every="1h").poll(326, 352).start().poll(353, 420)
 
-    scores, alerts = detect(model, frame[frame["time"].between(at(201), at(420))])
+    rows = frame[frame["time"].between(at(201), at(420))]
+    scores, alerts = model.score(rows), model.alerts(rows)
     expected = scores.to_frame().query("time >= @stamp(301)")
     live = pd.concat(step.scores.to_frame() for step in watch.steps).sort_values(["entity", "time"])
     pd.testing.assert_frame_equal(

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from registered import fitted, later, quick, training
 
 import cloudvigil as cv
-from cloudvigil.alerting import detect
 from cloudvigil.core.errors import InputError
 from cloudvigil.core.per_vm import SPREADER, per_vm
 from cloudvigil.parallel import spread
@@ -48,9 +47,10 @@ def test_scores_and_alerts_do_not_depend_on_the_groups(groups, kept, without_pas
     rows = rows[rows.index % 100 < np.repeat(kept, 100)].sample(frac=1, random_state=0)
     rows.iloc[::7, 2] = np.nan
     past = past[past.index // 300 != without_past]
-    expected = detect(fitted("fleet-detector"), rows, past)
+    model = fitted("fleet-detector")
+    expected = model.assess(rows, past).scores, model.alerts(rows, past)
     with Copies(groups):
-        found = detect(fitted("fleet-detector"), rows, past)
+        found = model.assess(rows, past).scores, model.alerts(rows, past)
     assert found[0].imputed == expected[0].imputed
     for ours, theirs in zip(found, expected, strict=True):
         pd.testing.assert_frame_equal(ours.to_frame(), theirs.to_frame(), check_exact=True)

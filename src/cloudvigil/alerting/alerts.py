@@ -1,6 +1,5 @@
 """The result of alerting."""
 
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 
 from cloudvigil.core.arrays import Array, Bools, Ints
 from cloudvigil.core.errors import counted
+from cloudvigil.core.tables.display import ResultTable
 from cloudvigil.core.tables.telemetry import RowKeys, Telemetry
 
 ANOMALY, NO_DATA = "anomaly", "no_data"
@@ -22,11 +22,20 @@ _DETAILS = {
 }
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Alerts:
-    """Alerts in order of their start. `end` is inclusive, and an `open` alert may yet grow."""
+class Alerts(ResultTable):
+    """Incidents and silences, in order of their start.
 
-    _frame: pd.DataFrame
+    They index like their table: a name or a list of names gives columns, a slice or a mask gives
+    fewer alerts, and an integer gives one. `end` is inclusive, and an `open` alert may yet grow.
+
+    Examples
+    --------
+    >>> import cloudvigil as cv
+    >>> model = cv.create("robust-z").fit([1, 2, 3, 2, 1, 2, 3])
+    >>> alerts = model.alerts([40, 40] + [2] * 20 + [90, 90])
+    >>> len(alerts), int(alerts[alerts["open"]][0]["start"])
+    (2, 22)
+    """
 
     @classmethod
     def of(cls, kind: str, starts: RowKeys, ends: Ints, is_open: Bools, **details: Any) -> Self:
@@ -42,18 +51,9 @@ class Alerts:
         frame = pd.concat([part._frame for part in parts])
         return cls(frame.sort_values(["start", "entity"], kind="stable").reset_index(drop=True))
 
-    def __len__(self) -> int:
-        return len(self._frame)
-
-    def __repr__(self) -> str:
+    def _headline(self) -> str:
         silences = int((self._frame["kind"] == NO_DATA).sum())
-        return (
-            f"Alerts({counted(len(self) - silences, 'incident')}, {counted(silences, 'silence')})"
-        )
-
-    def to_frame(self) -> pd.DataFrame:
-        """`entity`, `start`, `end`, `kind`, and for an anomaly its peak and its metrics."""
-        return self._frame.copy()
+        return f"{counted(len(self) - silences, 'incident')}, {counted(silences, 'silence')}"
 
     def covering(self, data: Telemetry) -> Array:
         """For each row of `data`, the position of the anomaly that it lies in, or -1."""

@@ -9,10 +9,21 @@ from pydantic import Field
 from cloudvigil.core.arrays import Bools, Floats, Ints
 from cloudvigil.core.saving.storage import storable
 from cloudvigil.core.settings import Settings
+from cloudvigil.core.tables.scores import Assessment
 
 
 class AlertRule(Settings):
-    """When rows above the threshold become an alert."""
+    """When rows above a detector's threshold become an alert.
+
+    Examples
+    --------
+    >>> import cloudvigil as cv
+    >>> from cloudvigil.alerting import AlertRule
+    >>> model = cv.create("robust-z").fit([1, 2, 3, 2, 1, 2, 3])
+    >>> load = [40, 40, 2, 2, 2, 40, 40]
+    >>> len(model.alerts(load)), len(model.alerts(load, rule=AlertRule(quiet_rows=2)))
+    (1, 2)
+    """
 
     min_rows: int = Field(default=2, ge=1)
     """An alert needs this many rows above the threshold."""
@@ -40,6 +51,31 @@ class Episodes:
     """The highest score."""
     fault: Ints
     """The likeliest class of fault at that score; 0 if the model knows none."""
+
+    @classmethod
+    def none(cls, metrics: int) -> Self:
+        """No episode yet."""
+        ints, table = np.empty(0, np.int64), np.empty((0, metrics))
+        return cls(ints, ints, ints, ints, table, table, table, np.empty(0), ints)
+
+    @classmethod
+    def flagged(cls, found: Assessment, slots: Ints) -> Self:
+        """Each row above the threshold as an episode of its own. `slots` are those of its VMs."""
+        rows = np.flatnonzero(found.score > found.threshold)
+        ticks, observed = found.rows.ticks[rows], found.rows.values[rows]
+        peak, unknown = found.score[rows].astype(float), np.full(observed.shape, np.nan)
+        blame = unknown if found.blame is None else found.blame[rows]
+        return cls(
+            slots[found.rows.codes[rows]],
+            ticks,
+            ticks,
+            np.ones(len(rows), np.int64),
+            np.nan_to_num(blame * np.abs(peak[:, None])),
+            observed,
+            unknown if found.expected is None else found.expected[rows],
+            peak,
+            (np.zeros(len(rows)) if found.fault is None else found.fault[rows]).astype(np.int64),
+        )
 
     def __getitem__(self, chosen: Bools | Ints) -> Self:
         return type(self)(*(getattr(self, field.name)[chosen] for field in fields(self)))

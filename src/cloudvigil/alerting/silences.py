@@ -31,9 +31,15 @@ class Silences:
         """No VM has been heard yet."""
         return cls(np.empty(0, np.int64), *np.empty((2, 0, metrics), np.int64))
 
-    def ended(self, data: Telemetry, slots: Ints, step: int) -> Array:
-        """Take note of `data`, whose VMs have these slots, and return the silences that it ends."""
-        self._grow(slots.max(initial=-1) + 1)
+    def ended(
+        self, data: Telemetry, slots: Ints, step: int, limits: Ints | int = CARRY_LIMIT
+    ) -> Array:
+        """Take note of `data`, whose VMs have these slots, and return the silences that it ends.
+
+        A metric is silent once it has missed more rows than its `limits`, by slot and metric.
+        """
+        self._grow(slots.max(initial=-1) + 1 if isinstance(limits, int) else len(limits))
+        limits = np.broadcast_to(limits, self.rows_missed.shape)
         rows = np.flatnonzero(~blank_rows(data.values))
         vms, ticks = slots[data.codes[rows]], data.ticks[rows]
         missing = np.isnan(data.values)[rows]
@@ -50,16 +56,17 @@ class Silences:
             vm, at, row = vms[~absent], ticks[~absent], position[~absent]
             last_row = -1 - self.rows_missed[:, metric]
             before = _previous(at, vm, self.metric_heard[:, metric])
-            gap = (before != NEVER) & (row - _previous(row, vm, last_row) > CARRY_LIMIT + 1)
+            missed = row - _previous(row, vm, last_row) - 1
+            gap = (before != NEVER) & (missed > limits[vm, metric])
             found.append(_silences(vm[gap], metric, before[gap] + step, at[gap] - step, False))
             self.metric_heard[vm, metric], last_row[vm] = at, row
             self.rows_missed[:, metric] = counts - 1 - last_row
         return np.concatenate(found)
 
-    def lasting(self, now: int, step: int) -> Array:
+    def lasting(self, now: int, step: int, limits: Ints | int = CARRY_LIMIT) -> Array:
         """The silences that still go on at `now`."""
         late = (self.heard != NEVER) & (self.heard < now - int(LONGEST_INTERVAL_STEPS * step))
-        vms, metrics = np.nonzero((self.metric_heard != NEVER) & (self.rows_missed > CARRY_LIMIT))
+        vms, metrics = np.nonzero((self.metric_heard != NEVER) & (self.rows_missed > limits))
         return np.concatenate(
             [
                 _silences(np.flatnonzero(late), WHOLE_VM, self.heard[late] + step, now, True),

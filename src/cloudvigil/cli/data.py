@@ -1,14 +1,14 @@
-"""`data list`, `data fetch` and `data inspect`."""
+"""`data list`, `data fetch`, `data inspect` and `record`."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from tempfile import TemporaryFile
+from typing import Annotated, Literal
 
 import typer
 
-from cloudvigil.cli.files import Files, takes_files
-from cloudvigil.cli.options import DataDir
+from cloudvigil.cli.options import DataDir, Files, with_groups
 from cloudvigil.core.errors import InputError
+from cloudvigil.core.saving.files import claim, write_atomically
 
 app = typer.Typer(no_args_is_help=True, help="List, fetch and inspect data.")
 
@@ -41,7 +41,7 @@ def fetch(
 
 
 @app.command()
-@takes_files
+@with_groups
 def inspect(
     files: Files,
     report: Annotated[
@@ -53,24 +53,60 @@ def inspect(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace --report.")] = False,
 ) -> None:
     """Show what is read from files, and what was assumed or repaired."""
-    from cloudvigil.cli.sources import read_source
     from cloudvigil.data.overview import overview
+    from cloudvigil.report import write_report
+    from cloudvigil.workflows.sources import explore, read_source
 
     if report and (report.suffix != ".html" or report.is_dir()):
         raise InputError(f"--report must name an .html file, not {report}")
-    if report and report.exists() and not overwrite:
-        raise InputError(f"{report} exists; choose another --report or pass --overwrite")
-    if labels:
-        files = replace(files, annotations=[*(files.annotations or ()), labels])
-    reading = read_source(files)
+    claim(filter(None, [report]), map(Path, files.paths), overwrite, "--report")
+    reading = read_source(files.paths, **files.options(labels))
     typer.echo(overview(reading))
     if report:
-        from cloudvigil.cli.steps import what_was_read
-        from cloudvigil.data.survey import Survey
-        from cloudvigil.report import write_report
-        from cloudvigil.report.exploration import exploration_report
-
-        survey = Survey.of(reading.data, labels)
-        page = exploration_report(survey, [what_was_read(reading)], reading.notes.warnings)
-        write_report(page, report)
+        write_report(explore(reading, labels), report)
         typer.echo(f"\nWrote {report}")
+
+
+def record(
+    out: Annotated[Path, typer.Option(help="The file to write: .csv or .parquet.")],
+    seconds: Annotated[float, typer.Option(help="How long. Ctrl-C stops early and saves.")] = 60,
+    rate: Annotated[
+        float | None, typer.Option(help="Samples a second. Default: 1, or 100 with --inject.")
+    ] = None,
+    inject: Annotated[
+        bool, typer.Option("--inject", help="Run a workload and the six fault scenarios.")
+    ] = False,
+    workload: Annotated[Literal["web", "batch"], typer.Option(help="With --inject.")] = "web",
+    episode_rows: Annotated[int, typer.Option(help="With --inject: rows per scenario.")] = 240,
+    interface: Annotated[
+        str | None, typer.Option(help="The network interface to count. Default: all.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="Decides the scenarios' order and severity.")] = 0,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace --out.")] = False,
+) -> None:
+    """Sample this machine's memory, CPU, disk and network, optionally under real faults."""
+    from cloudvigil.recording import Recorder
+
+    recorder = Recorder(
+        seconds=seconds,
+        rate=(100 if inject else 1) if rate is None else rate,
+        inject=inject,
+        workload=workload,
+        episode_rows=episode_rows,
+        interface=interface,
+        seed=seed,
+    )
+    if out.suffix not in (".csv", ".parquet") or out.is_dir():
+        raise InputError(f"--out must name a .csv or .parquet file, not {out}")
+    claim([out], (), overwrite)
+    # A folder that cannot be written to should fail now, not after the recording.
+    out.parent.mkdir(parents=True, exist_ok=True)
+    TemporaryFile(dir=out.parent).close()
+
+    typer.echo(f"Recording for {seconds:g} s; Ctrl-C stops early.", err=True)
+    frame = recorder.record(out.parent)
+    if frame.empty:
+        raise InputError("stopped before the first sample; nothing was written")
+    write_atomically(out, frame.to_csv(index=False) if out.suffix == ".csv" else frame.to_parquet())
+    episodes = f" in {frame['episode'].max() + 1} episodes" if inject else ""
+    typer.echo(f"Wrote {len(frame):,} rows{episodes} to {out}")

@@ -16,6 +16,12 @@ def offsets_of(counts: Ints) -> Ints:
     return np.concatenate([[0], np.cumsum(counts)]).astype(np.int64)
 
 
+def ranges(starts: Ints, stops: Ints) -> Ints:
+    """The row numbers of each range, one range after another."""
+    counts = stops - starts
+    return np.repeat(stops - np.cumsum(counts), counts) + np.arange(counts.sum())
+
+
 def finite_or_nan(values: Floats) -> Floats:
     """The values with infinities as NaN, without a copy if there are none."""
     finite = np.isfinite(values)

@@ -5,7 +5,17 @@ from difflib import get_close_matches
 
 
 class CloudvigilError(Exception):
-    """Base of every error that the user can put right."""
+    """The base of every error that the user can put right. Its message says how.
+
+    Examples
+    --------
+    >>> import cloudvigil as cv
+    >>> try:
+    ...     cv.create("domainsom")
+    ... except cv.CloudvigilError as error:
+    ...     print(error)
+    unknown model 'domainsom'; did you mean 'domain-som'?
+    """
 
 
 class InputError(CloudvigilError, ValueError):
@@ -25,7 +35,17 @@ class MissingDataError(CloudvigilError):
 
 
 class DataWarning(UserWarning):
-    """Part of the data was left out; the rest went ahead."""
+    """Part of the data was left out; the rest went ahead.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import cloudvigil as cv
+    >>> with warnings.catch_warnings(record=True, action="always", category=cv.DataWarning) as seen:
+    ...     model = cv.create("robust-z").fit([[1, None], [2, None]])
+    >>> print(seen[0].message)
+    no readings of 1 to learn from; left out
+    """
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -36,7 +36,21 @@ def per_group(call_for: Callable[[slice], Callable[[], T]], vms: int) -> list[T]
 
 
 def per_vm(work: Callable[..., T], *columns: Sequence[Any]) -> list[T]:
-    """`map(work, *columns)`, where each column has one entry per VM."""
+    """Do `map(work, *columns)`, on the workers of `parallel.spread` if that is in force.
+
+    Parameters
+    ----------
+    work : callable
+        It gets one VM's entry of each column, and should change nothing.
+    *columns : sequence
+        One entry per VM in each.
+
+    Examples
+    --------
+    >>> from cloudvigil.core.per_vm import per_vm
+    >>> per_vm(max, [[1, 5], [7, 2]])
+    [5, 7]
+    """
     groups = per_group(
         lambda vms: partial(_map, work, *(column[vms] for column in columns)), len(columns[0])
     )

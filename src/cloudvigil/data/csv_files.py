@@ -13,7 +13,12 @@ _FORMULA_START = r"^([=+\-@\t\r])"
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    """Replace `path` in one step. Times are ISO 8601 in UTC, and NaN is an empty cell.
+    """Replace `path` with `as_csv(frame)` in one step."""
+    write_atomically(path, as_csv(frame))
+
+
+def as_csv(frame: pd.DataFrame) -> memoryview:
+    """The content of a CSV file. Times are ISO 8601 in UTC, and NaN is an empty cell.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe.
     """
@@ -33,7 +38,7 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
         style = "needed" if quoted else "none"
         options = pyarrow.csv.WriteOptions(include_header=False, quoting_style=style)
         pyarrow.csv.write_csv(pa.table(columns, list(map(str, frame.columns))), content, options)
-    write_atomically(path, memoryview(content.getvalue()))
+    return memoryview(content.getvalue())
 
 
 def _as_text(names: pd.Index) -> pd.Index:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cloudvigil.alerting.alerts import ANOMALY
-from cloudvigil.alerting.evidence import Evidence
+from cloudvigil.alerting.excerpts import Excerpt
 from cloudvigil.core.errors import counted
 from cloudvigil.core.plots import literal, new_figure
 from cloudvigil.core.tables.scores import Scores
@@ -29,15 +29,15 @@ def incident_report(
     notices: list[str],
     scores: Scores,
     alerts: pd.DataFrame,
-    evidence: Sequence[Evidence],
+    excerpts: Sequence[Excerpt],
 ) -> Report:
-    """`facts` say what was read, learnt from and checked. `evidence` is for the worst incidents."""
+    """`facts` say what was read, learnt from and checked. `excerpts` are of the worst incidents."""
     anomalies, silences = worst_first(alerts), alerts[alerts["kind"] != ANOMALY]
     sections = [Section("Fleet", _heat_maps(scores))]
     if len(anomalies):
-        plots: list[Block] = [_incident(item, scores.threshold) for item in evidence]
-        if len(evidence) < len(anomalies):
-            plots.insert(0, f"The {len(evidence)} worst of {len(anomalies):,} incidents.")
+        plots: list[Block] = [_incident(item, scores.threshold) for item in excerpts]
+        if len(excerpts) < len(anomalies):
+            plots.insert(0, f"The {len(excerpts)} worst of {len(anomalies):,} incidents.")
         listing = _listing("incidents", "Incidents, worst first.", anomalies)
         sections = [Section("Incidents", listing), *sections, Section("Each incident", plots)]
     if len(silences):
@@ -145,8 +145,8 @@ def _heat_map(heat: Any, names: list[str], edges: Any, threshold: float) -> "Fig
     return figure
 
 
-def _incident(evidence: Evidence, threshold: float) -> Chart:
-    alert, rows = evidence.alert, evidence.rows
+def _incident(excerpt: Excerpt, threshold: float) -> Chart:
+    alert, rows = excerpt.alert, excerpt.rows
     figure, axes = new_figure(2, size=(10, 2.7), sharex=True, height_ratios=(5, 2))
     # A fixed layout draws in half the time.
     figure.set_layout_engine(None)
@@ -159,7 +159,7 @@ def _incident(evidence: Evidence, threshold: float) -> Chart:
         readings.plot(time, rows["expected"], "--", color="#555", linewidth=0.9, label="expected")
         readings.legend(loc="lower right", bbox_to_anchor=(1, 0.95), ncols=2, frameon=False)
     # Centred, since the axis puts its multiplier (1e9) at the left.
-    readings.set_title(literal(f"{alert['entity']}: {evidence.metric}"[:64]), size=10)
+    readings.set_title(literal(f"{alert['entity']}: {excerpt.metric}"[:64]), size=10)
     score.plot(time, rows["score"], color=_RED, linewidth=1)
     score.axhline(threshold, color="black", linestyle=":", linewidth=0.8)
     score.set_ylabel("score")
@@ -173,7 +173,7 @@ def _incident(evidence: Evidence, threshold: float) -> Chart:
         caption += f": {alert['fault']}"
     if pd.notna(alert["expected"]):
         observed, expected = number(alert["observed"]), number(alert["expected"])
-        caption += f". At its worst, {evidence.metric} was {observed} against {expected} expected"
+        caption += f". At its worst, {excerpt.metric} was {observed} against {expected} expected"
     return Chart(f"{caption}.", figure)
 
 

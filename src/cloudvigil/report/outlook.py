@@ -17,8 +17,8 @@ _SCORES = {"relative_mse": "Relative MSE", "relative_mae": "Relative MAE", "cove
 
 
 @dataclass(frozen=True, eq=False)
-class Findings:
-    """What the command worked out."""
+class ForecastFacts:
+    """What the report shows."""
 
     forecast: Forecast
     limits: Mapping[str, float]
@@ -28,7 +28,7 @@ class Findings:
     backtest_note: str
 
 
-def forecast_report(facts: list[str], notices: list[str], found: Findings) -> Report:
+def forecast_report(facts: list[str], notices: list[str], found: ForecastFacts) -> Report:
     """`facts` say what was read and learnt from."""
     sections = [
         Section("Capacity", list(_capacity(found))),
@@ -38,7 +38,7 @@ def forecast_report(facts: list[str], notices: list[str], found: Findings) -> Re
     return Report(headline(found), facts, sections, notices=notices)
 
 
-def headline(found: Findings) -> str:
+def headline(found: ForecastFacts) -> str:
     """Such as "24 steps ahead, 2 VMs are likely to reach a limit and 1 more may"."""
     ahead = f"{counted(found.forecast.mean.shape[1], 'step')} ahead"
     if not found.limits:
@@ -56,7 +56,7 @@ def limits_checked(limits: Mapping[str, float]) -> str:
     return f"Capacity limits: {named}. Set others with --limit METRIC=NUMBER."
 
 
-def backtest_summary(found: Findings) -> str:
+def backtest_summary(found: ForecastFacts) -> str:
     """The backtest in one sentence."""
     if not found.scores:
         return found.backtest_note
@@ -84,7 +84,7 @@ def crossing_cells(crossings: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _capacity(found: Findings) -> Iterator[Block]:
+def _capacity(found: ForecastFacts) -> Iterator[Block]:
     yield limits_checked(found.limits)
     if len(found.crossings):
         caption = (
@@ -96,7 +96,7 @@ def _capacity(found: Findings) -> Iterator[Block]:
         yield "No interval reaches a limit."
 
 
-def _backtest(found: Findings) -> Iterator[Block]:
+def _backtest(found: ForecastFacts) -> Iterator[Block]:
     yield found.backtest_note
     if not found.scores:
         return
@@ -121,7 +121,7 @@ def _score_cells(scores: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     return cells.fillna("").rename(columns=_SCORES).rename_axis(keys).reset_index()
 
 
-def _forecasts(found: Findings) -> Iterator[Block]:
+def _forecasts(found: ForecastFacts) -> Iterator[Block]:
     forecast = found.forecast
     vms = list(dict.fromkeys([*found.crossings["entity"], *forecast.origins.entities]))
     metrics = sorted(forecast.metrics, key=lambda name: name not in found.limits)[:_MOST_PANELS]

@@ -24,9 +24,10 @@ class Estimator(Model):
     """A model of telemetry. Subclasses implement `_fit`, and the hook of their role."""
 
     reads_categories: ClassVar[bool] = False
+    needs_labels: ClassVar[bool] = False
 
     window: int = Field(default=1, ge=1, le=100_000)
-    """Rows behind each answer. 1 means single rows: no smoothing and no sequence context."""
+    """The rows behind each answer. 1 means single rows: no smoothing and no sequence context."""
 
     _inputs: Inputs | None = None
 
@@ -64,7 +65,18 @@ class Estimator(Model):
     def fit(self, data: Data, labels: Any = None) -> Self:
         """Learn from scratch. If this raises, the model is as it was before.
 
-        `labels` is one label per row of `data`, or the name of the column that holds them.
+        Parameters
+        ----------
+        data : Telemetry, DataFrame or array
+            A DataFrame is in long form. An array has the shape (time,), (time, metrics) or
+            (cases, time, metrics), where each case is a VM.
+        labels : array or str, optional
+            One per row of `data`, or the name of the column that holds them. "normal", 0 and
+            False are healthy, and a missing label is unlabelled. Cases may also have one each.
+
+        Returns
+        -------
+        The model itself.
         """
         packed, parsed = _labelled(data, labels)
         if packed.categories and not self.reads_categories:
@@ -72,6 +84,13 @@ class Estimator(Model):
             warnings.warn(message, DataWarning, stacklevel=2)
             packed = replace(packed, categories={})
         packed, parsed = _without_blanks(packed, parsed)
+        unread = np.isnan(packed.values[0])
+        unread[unread] = np.isnan(packed.values[:, unread]).all(axis=0)
+        if unread.any():
+            names = np.array(packed.metrics)
+            message = f"no readings of {listed(names[unread])} to learn from; left out"
+            warnings.warn(message, DataWarning, stacklevel=2)
+            packed = packed.select(metrics=names[~unread].tolist())
 
         fresh = self.clone()
         fresh._inputs = Inputs.learn(packed)
@@ -131,7 +150,13 @@ def _labelled(data: Data, labels: Any, inputs: Inputs | None = None) -> tuple[Te
     if labels is None:
         return packed, Labels.unknown(len(packed))
 
-    parsed = Labels.parse(packed[labels] if isinstance(labels, str) else labels)
+    if isinstance(labels, str):
+        parsed = Labels.parse(packed[labels])
+    elif not isinstance(data, Telemetry | pd.DataFrame) and np.ndim(data) == 3:
+        one_each = np.shape(labels) == (len(packed.entities),)
+        parsed = Labels.parse(np.ravel(labels))[packed.codes if one_each else slice(None)]
+    else:
+        parsed = Labels.parse(labels)
     if len(parsed) != len(packed):
         raise InputError(f"got {len(parsed):,} labels for {len(packed):,} rows; give one per row")
     if _derived_from_a_reading(data, labels):

@@ -3,7 +3,7 @@
 import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import Field
@@ -20,12 +20,29 @@ from cloudvigil.core.tables.labels import Labels
 from cloudvigil.core.tables.steps import CARRY_LIMIT
 from cloudvigil.core.tables.telemetry import Data, RowKeys, Telemetry, concat
 
+if TYPE_CHECKING:
+    from cloudvigil.core.estimators.as_sklearn import SklearnForecaster
+
 MOST_STEPS = 10_000
 _LEAST_PLOTTED_ROWS = 72
 
 
 class Forecaster(Estimator):
-    """Subclasses implement `_learn` and `_forecast`, and say how far back they `reach`."""
+    """The base of every model that forecasts each VM's next steps, with an interval.
+
+    A subclass implements `_learn` and `_forecast`, and says how far back it can `reach`.
+
+    Examples
+    --------
+    >>> import cloudvigil as cv
+    >>> model = cv.create("last-value", horizon=2).fit(range(20))
+    >>> isinstance(model, cv.Forecaster)
+    True
+    >>> model.forecast(range(20))[["time", "median", "upper"]]
+       time  median  upper
+    0    20    19.0   20.0
+    1    21    19.0   21.0
+    """
 
     horizon: int = Field(default=24, ge=1, le=MOST_STEPS)
     """The steps to forecast."""
@@ -91,6 +108,12 @@ class Forecaster(Estimator):
             observed=np.concatenate([series.ahead(rows, self.steps) for series, rows in pairs]),
             last=np.concatenate([series.values[rows] for series, rows in pairs]),
         )
+
+    def as_sklearn(self) -> "SklearnForecaster":
+        """Wrap this model for `GridSearchCV` with a `TimeSeriesSplit`, which backtests it."""
+        from cloudvigil.core.estimators.as_sklearn import SklearnForecaster
+
+        return SklearnForecaster(self)
 
     @abstractmethod
     def _learn(self, fleet: list[Series]) -> None:

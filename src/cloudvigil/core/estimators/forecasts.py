@@ -9,8 +9,9 @@ import pandas as pd
 
 from cloudvigil.core import plots
 from cloudvigil.core.arrays import Floats, Ints
-from cloudvigil.core.errors import InputError, suggest
+from cloudvigil.core.errors import InputError, counted, suggest
 from cloudvigil.core.estimators.series import Series
+from cloudvigil.core.tables.display import Tabular
 from cloudvigil.core.tables.telemetry import RowKeys
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ _MOST_COLUMNS = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Outlook:
+class Outlook(Tabular):
     """Arrays of origins by steps by metrics, in the metrics' own units.
 
     A metric that had gone silent by an origin is NaN there, and has no rows in `to_frame`.
@@ -38,9 +39,18 @@ class Outlook:
     lower: Floats
     upper: Floats
 
-    def __repr__(self) -> str:
-        origins, steps, metrics = self.mean.shape
-        return f"{type(self).__name__}({origins} origins, {steps} steps, {metrics} metrics)"
+    def __len__(self) -> int:
+        return int(np.count_nonzero(~np.isnan(self.mean)))
+
+    def __getitem__(self, key: Any) -> Any:
+        """Columns or rows of `to_frame`."""
+        return self.to_frame()[key]
+
+    def __eq__(self, other: object) -> bool:
+        return self.equals(other)
+
+    def _headline(self) -> str:
+        return ", ".join(map(counted, self.mean.shape, ("origin", "step", "metric")))
 
     def to_frame(self) -> pd.DataFrame:
         """The columns `entity`, `time`, `metric`, `mean`, `median`, `lower` and `upper`."""

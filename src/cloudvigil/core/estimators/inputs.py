@@ -1,5 +1,6 @@
 """What a fitted model expects of its data, and the batches that its hooks receive."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -7,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 from cloudvigil.core.arrays import Array, Bools, Floats, Ints
-from cloudvigil.core.errors import InputError, listed
+from cloudvigil.core.errors import InputError
 from cloudvigil.core.saving.storage import storable
 from cloudvigil.core.tables.columns import Columns
 from cloudvigil.core.tables.steps import (
     ASSUMED_STEP,
+    CARRY_LIMIT,
     carry_forward,
+    carry_limits,
     describe_step,
     intervals,
     run_depth,
@@ -25,7 +28,12 @@ _MEDIAN_SAMPLE = 255
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Rows as a model sees them: its own metrics in its own order, with nothing missing."""
+    """Rows as a model sees them: its own metrics in its own order, with nothing missing.
+
+    `ends` are row numbers in `data`, and `values` has only those rows. So the window of `n` rows
+    that ends at `ends[i]` is `data.values[ends[i] - n + 1 : ends[i] + 1]`, and its last row is
+    `values[i]`.
+    """
 
     data: Telemetry
     """In a stream, each VM's remembered rows and then its new ones."""
@@ -69,13 +77,32 @@ class Inputs:
     entities: tuple[str, ...]
     medians: Floats
     """A row per training VM, then one for all others: they stand in for long-missing readings."""
+    slow_limits: Ints | None = None
+    """The `carry_limits`, laid out like `medians`. None if every metric comes with every row."""
 
     @classmethod
     def learn(cls, data: Telemetry) -> Self:
         """Take the expectations from training data."""
         step = sampling_step(data) or 1
-        categories = tuple(data.categories)
-        return cls(data.metrics, categories, data.dated, step, data.entities, _medians(data))
+        limits = carry_limits(data)
+        slow = np.vstack([limits, limits.max(axis=0)]) if limits.max() > CARRY_LIMIT else None
+        columns = data.metrics, tuple(data.categories)
+        return cls(*columns, data.dated, step, data.entities, _medians(data), slow)
+
+    @property
+    def longest_carry(self) -> int:
+        """The most rows that any reading is carried forward."""
+        return CARRY_LIMIT if self.slow_limits is None else int(self.slow_limits.max())
+
+    def carry_limits(self, entities: Sequence[str]) -> Ints:
+        """These VMs by metrics: how many rows a reading stands for before its metric is silent."""
+        if self.slow_limits is None:
+            return np.broadcast_to(CARRY_LIMIT, (len(entities), len(self.metrics)))
+        return self.slow_limits[self.places(entities)]
+
+    def places(self, entities: Sequence[str]) -> Ints:
+        """Each VM's position among the training VMs, or -1."""
+        return pd.Index(self.entities).get_indexer(pd.Index(entities, dtype="str"))
 
     @property
     def duration(self) -> int:
@@ -94,6 +121,8 @@ class Inputs:
             raise InputError(
                 f"the model was fitted on data {had} dates, but these have {has} dates"
             )
+        if tuple(packed.categories) == self.categories and not packed.annotations:
+            return packed, order
         categories = {name: packed[name] for name in self.categories}
         return replace(packed, categories=categories, annotations={}), order
 
@@ -102,9 +131,10 @@ class Inputs:
         depth = run_depth(data, self.step)
         raw = data.values
         if np.isnan(raw).any():
-            filled = carry_forward(raw, depth)
+            known, slow = self.places(data.entities), self.slow_limits
+            limits = CARRY_LIMIT if slow is None else slow[known[data.codes]]
+            filled = carry_forward(raw, depth, limits)
             rows, columns = np.nonzero(np.isnan(filled))
-            known = pd.Index(self.entities).get_indexer(pd.Index(data.entities))
             filled[rows, columns] = self.medians[known[data.codes[rows]], columns]
             data = replace(data, values=filled)
         new = np.ones(len(data), bool) if new is None else new
@@ -144,7 +174,4 @@ def _medians(data: Telemetry) -> Floats:
         spaced = np.linspace(data.offsets[:-1], data.offsets[1:] - 1, _MEDIAN_SAMPLE, axis=1)
         by_vm = pd.DataFrame(np.median(data.values[spaced.astype(int)], axis=1))
     overall = by_vm.median()
-    if overall.isna().any():
-        empty = np.array(data.metrics)[overall.isna()]
-        raise InputError(f"no readings of {listed(empty)} to learn from; drop the column")
     return np.vstack([by_vm.fillna(overall), overall])

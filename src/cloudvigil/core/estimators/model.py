@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 from pydantic import Field
 from pydantic_core import PydanticUndefined
 
-from cloudvigil.core.errors import InputError, listed
+from cloudvigil.core.errors import ConfigError, InputError, listed
 from cloudvigil.core.saving.devices import Device, place
 from cloudvigil.core.saving.storage import read_folder, write_folder
 from cloudvigil.core.settings import Settings
@@ -29,8 +29,55 @@ class Model(Settings):
         return self is other
 
     def clone(self, **changes: Any) -> Self:
-        """An unfitted model with the same settings, apart from `changes`."""
-        return type(self)(**{**self.model_dump(), **changes})
+        """Make an unfitted model with the same settings, apart from `changes`.
+
+        Parameters
+        ----------
+        **changes
+            New values by name. As in scikit-learn, `outer__inner` names a nested setting.
+        """
+        settings = self.model_dump() | {k: v for k, v in changes.items() if "__" not in k}
+        nested = [(*key.split("__", 1), value) for key, value in changes.items() if "__" in key]
+        for outer, inner, value in nested:
+            own = settings.get(outer, {})
+            if not isinstance(own, dict | Settings):
+                raise ConfigError(f"{outer} is {own!r}, which has no setting {inner!r}")
+            settings[outer] = dict(own) | {inner: value}
+        return type(self)(**settings)
+
+    def __sklearn_clone__(self) -> Self:
+        return self.clone()
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Give the settings by name, as scikit-learn does.
+
+        Parameters
+        ----------
+        deep : bool
+            Also give each nested setting, as `outer__inner`.
+        """
+        settings = self.model_dump()
+        nested = {
+            f"{outer}__{inner}": value
+            for outer, own in settings.items()
+            if deep and isinstance(own, dict)
+            for inner, value in own.items()
+        }
+        return settings | nested
+
+    def set_params(self, **changes: Any) -> Self:
+        """Change settings in place, as scikit-learn does. The model is then no longer fitted.
+
+        Parameters
+        ----------
+        **changes
+            As for `clone`.
+        """
+        if changes:
+            fresh = self.clone(**changes)
+            vars(self).update(vars(fresh))
+            self.__pydantic_private__ = fresh.__pydantic_private__
+        return self
 
     def clone_on(self, device: Device | None) -> Self:
         """An unfitted model with this `device`, if one is given and the model has that setting."""
@@ -97,5 +144,20 @@ class Model(Settings):
 
 
 def load(folder: str | Path, device: Device | None = None) -> Any:
-    """The model that `save` wrote to `folder`, on `device` or, if it can be, where it was."""
+    """Open a saved model. No code is run from the files.
+
+    Parameters
+    ----------
+    folder : str or Path
+        Where the model's `save`, or `cloudvigil fit`, wrote it.
+    device : {"auto", "cpu", "cuda"}, optional
+        Where a neural model is to run. By default it runs where it did, if that is possible.
+
+    Examples
+    --------
+    >>> import cloudvigil as cv
+    >>> cv.create("robust-z").fit([1, 2, 3, 2, 1, 2, 3]).save("model")
+    >>> cv.load("model").score([2, 40]).flagged
+    array([False,  True])
+    """
     return read_folder(folder, "model", device)

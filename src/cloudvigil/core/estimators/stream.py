@@ -1,6 +1,6 @@
 """Streaming: the one path from rows to answers. Batch scoring is a stream fed once."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
@@ -8,15 +8,16 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from cloudvigil.core.arrays import Array, Bools, Ints
+from cloudvigil.core.arrays import Array, Bools, Ints, ranges
 from cloudvigil.core.errors import InputError
 from cloudvigil.core.estimators.estimator import Estimator
 from cloudvigil.core.estimators.inputs import Batch
 from cloudvigil.core.saving.storage import read_folder, storable, write_folder
-from cloudvigil.core.tables.steps import CARRY_LIMIT, blank_rows
+from cloudvigil.core.tables.steps import blank_rows
 from cloudvigil.core.tables.telemetry import Data, RowKeys, Telemetry, concat
 
 EstimatorT = TypeVar("EstimatorT", bound=Estimator)
+K = TypeVar("K")
 
 _NEVER = np.iinfo(np.int64).min
 
@@ -45,8 +46,8 @@ class StreamState:
         """The VMs that have sent no row after `tick`."""
         return list(compress(self.slots, self.latest <= tick))
 
-    def forget(self, entities: Collection[str]) -> Bools:
-        """Drop these VMs, so that they are new if they return. Gives the slots that were kept."""
+    def forget(self, entities: Collection[str]) -> None:
+        """Drop these VMs, so that they are new if they return."""
         gone = set(entities)
         kept = np.array([name not in gone for name in self.slots], bool)
         self.slots = {name: slot for slot, name in enumerate(compress(self.slots, kept))}
@@ -54,11 +55,29 @@ class StreamState:
         self.memory = {name: array[kept] for name, array in self.memory.items()}
         if self.tail is not None:
             self.tail = self.tail.select([name for name in self.tail.entities if name not in gone])
-        return kept
 
 
 class Stream(Generic[EstimatorT]):
-    """Bounded, saveable state that advances all VMs at once. The model itself never changes."""
+    """Bounded, saveable state that advances all VMs at once. The model itself never changes.
+
+    A model's `stream` method opens one. Feeding it rows in any number of pieces gives the same
+    answers as feeding it all of them at once.
+
+    Parameters
+    ----------
+    model : Detector, Classifier or Forecaster
+        A fitted model.
+
+    Examples
+    --------
+    >>> import cloudvigil as cv
+    >>> stream = cv.create("robust-z").fit([1, 2, 3, 2, 1, 2, 3]).stream()
+    >>> stream.update([2, 3]).flagged
+    array([False, False])
+    >>> stream.save("state")
+    >>> cv.Stream.load("state").update([40]).flagged
+    array([ True])
+    """
 
     def __init__(self, model: EstimatorT) -> None:
         self.model = model
@@ -83,28 +102,14 @@ class Stream(Generic[EstimatorT]):
         self.state = state
 
     def advance(self, rows: Data, hook: Callable[[Batch], list[Array]]) -> Answers:
-        """Feed `rows` to `hook`, which returns arrays with one entry per `batch.ends`.
+        """Feed `rows` to `hook` in one batch. It returns arrays with one entry per `batch.ends`.
 
         If this raises, the same rows can be fed again.
         """
-        if self.model.inputs is not self._inputs:
-            raise InputError("the model was fitted again after this stream began; open a new one")
-        data, order = self._inputs.conform(rows)
-        slots = self._slots_of(data.entities)
-        data = self._following_on(data, self.state.latest[slots])
-        blank = blank_rows(data.values)
-        present = data.take(~blank) if blank.any() else data
-
-        batch, outputs = self._run(present, hook)
-        self.state.latest[slots] = data.ticks[data.offsets[1:] - 1]
-
-        answered = np.flatnonzero(~blank)[np.cumsum(batch.new)[batch.ends] - 1]
-        keys = data.keys
-        if order is not None:
-            answered, unpacked = order[answered], np.argsort(order)
-            keys = RowKeys(keys.entities, keys.codes[unpacked], keys.time[unpacked])
-        imputed = 0 if batch.raw is batch.data.values else int(np.isnan(present.values).sum())
-        return Answers(keys, [_spread(output, answered, len(data)) for output in outputs], imputed)
+        data, order = self._conform(rows)
+        arrays, imputed = self._feed(data, lambda batch: dict(enumerate(hook(batch))))
+        back = slice(None) if order is None else np.argsort(order)
+        return Answers(data.keys[back], [array[back] for array in arrays.values()], imputed)
 
     def off_step(self, data: Telemetry) -> list[str]:
         """The VMs for which `advance` would refuse `data`, as sampled at another step."""
@@ -113,25 +118,53 @@ class Stream(Generic[EstimatorT]):
         counts = self.state.interval_counts[slots] + self._inputs.count_intervals(joined, new)
         return list(compress(joined.entities, self._inputs.off_step(counts)))
 
-    def _run(
-        self, data: Telemetry, hook: Callable[[Batch], list[Array]]
-    ) -> tuple[Batch, list[Array]]:
-        state = self.state
-        joined, new, resting = self._after_tail(data)
+    def _conform(self, rows: Data) -> tuple[Telemetry, Ints | None]:
+        """`rows` packed in the model's columns, and checked to follow those already seen."""
+        if self.model.inputs is not self._inputs:
+            raise InputError("the model was fitted again after this stream began; open a new one")
+        data, order = self._inputs.conform(rows)
+        slots = self._slots_of(data.entities)
+        return self._following_on(data, self.state.latest[slots]), order
+
+    def _feed(
+        self, data: Telemetry, hook: Callable[[Batch], dict[K, Array]], most_cells: float = np.inf
+    ) -> tuple[dict[K, Array], int]:
+        """The hook's arrays for each row of `data`, and the number of cells that were imputed.
+
+        The hook gets all VMs together, a period of about `most_cells` readings at a time.
+        """
+        state, inputs = self.state, self._inputs
+        blank = blank_rows(data.values)
+        present = data.take(~blank) if blank.any() else data
+        joined, new, resting = self._after_tail(present)
         slots = self._slots_of(joined.entities)
-        counts = state.interval_counts[slots] + self._inputs.count_intervals(joined, new)
-        self._inputs.refuse_other_steps(joined, counts)
+        counts = state.interval_counts[slots] + inputs.count_intervals(joined, new)
+        inputs.refuse_other_steps(joined, counts)
 
-        batch = self._inputs.batch(joined, self.model.context, new)
-        batch.memory.update({name: array[slots] for name, array in state.memory.items()})
-        outputs = hook(batch)
+        memory = {name: array[slots] for name, array in state.memory.items()}
+        row_in_data, answers = np.zeros(len(joined), np.int64), dict[K, Array]()
+        row_in_data[new] = np.flatnonzero(~blank)
+        remembered = self.model.reach - 1 + inputs.longest_carry
+        for part, vms, rows, own in _periods(joined, new, remembered, most_cells):
+            batch = inputs.batch(part, self.model.context, own)
+            batch.memory.update({name: array[vms] for name, array in memory.items()})
+            outputs = hook(batch)
+            for name, array in batch.memory.items():
+                memory[name][vms] = array
+            answered = row_in_data[rows][batch.ends]
+            for key, output in outputs.items():
+                if key not in answers:
+                    shape, kind = (len(data), *output.shape[1:]), np.result_type(output, np.float32)
+                    answers[key] = np.full(shape, np.nan, kind)
+                answers[key][answered] = output
 
-        for name, array in batch.memory.items():
+        for name, array in memory.items():
             state.memory[name][slots] = array
         state.interval_counts[slots] = counts
-        tail = joined.last(self.model.reach - 1 + CARRY_LIMIT)
+        state.latest[self._slots_of(data.entities)] = data.ticks[data.offsets[1:] - 1]
+        tail = joined.last(remembered)
         state.tail = concat([tail, resting]) if resting else tail
-        return batch, outputs
+        return answers, int(np.isnan(present.values).sum())
 
     def _after_tail(self, data: Telemetry) -> tuple[Telemetry, Bools, Telemetry | None]:
         """`data` behind its VMs' remembered rows; which rows are new; the other VMs' tails."""
@@ -176,7 +209,23 @@ class Stream(Generic[EstimatorT]):
         return data
 
 
-def _spread(output: Array, rows: Ints, length: int) -> Array:
-    spread = np.full((length, *output.shape[1:]), np.nan, np.result_type(output, np.float32))
-    spread[rows] = output
-    return spread
+def _periods(
+    data: Telemetry, new: Bools, remembered: int, most_cells: float
+) -> Iterator[tuple[Telemetry, Ints | slice, Ints | slice, Bools]]:
+    """`data` cut by time, each part with the rows that a stream would remember before it.
+
+    Gives the part, its VMs and its rows as positions in `data`, and which of its rows are new.
+    """
+    everything, count = slice(None), int(data.values.size // most_cells) + 1
+    if count == 1:
+        yield data, everything, everything, new
+        return
+    times = np.sort(data.ticks[:: max(1, len(data) // (100 * count))])
+    period = np.searchsorted(times[len(times) * np.arange(1, count) // count], data.ticks)
+    sizes = np.bincount(data.codes * count + period, minlength=len(data.entities) * count)
+    for number, stops in enumerate(np.cumsum(sizes).reshape(-1, count).T):
+        starts = stops - sizes[number::count]
+        vms = np.flatnonzero(starts < stops)
+        rows = ranges(np.maximum(starts - remembered, data.offsets[:-1])[vms], stops[vms])
+        own = new[rows] & (period[rows] == number)
+        yield data.take(rows), everything if len(vms) == len(stops) else vms, rows, own

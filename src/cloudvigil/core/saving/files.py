@@ -3,12 +3,20 @@
 import os
 import secrets
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TypeAlias
 
 from cloudvigil.core.errors import InputError
 
 Content: TypeAlias = str | bytes | memoryview
+
+
+def locked(folder: Path) -> AbstractContextManager[object]:
+    """A block in which no other process of ours writes to `folder`."""
+    from filelock import FileLock  # It takes longer to import than `--help` may.
+
+    return FileLock(folder / ".cloudvigil.lock")
 
 
 def write_together(files: Mapping[Path, Content]) -> None:
@@ -35,7 +43,9 @@ def write_atomically(path: Path, content: Content) -> None:
     write_together({path: content})
 
 
-def claim(outputs: Iterable[Path], inputs: Iterable[Path], overwrite: bool) -> None:
+def claim(
+    outputs: Iterable[Path], inputs: Iterable[Path], overwrite: bool, option: str = "--out"
+) -> None:
     """Before any work, refuse outputs that are among the inputs, or that exist unless `overwrite`.
 
     A link to an input, or another spelling of its path, is that input.
@@ -43,10 +53,12 @@ def claim(outputs: Iterable[Path], inputs: Iterable[Path], overwrite: bool) -> N
     inputs = [path for path in inputs if path.exists()]
     for output in outputs:
         if blocking := next((p for p in output.parents if p.exists() and not p.is_dir()), None):
-            raise InputError(f"{blocking} is a file; --out needs a folder")
+            raise InputError(f"{blocking} is a file; {option} needs a folder")
         if not output.exists():
             continue
         if any(map(output.samefile, inputs)):
-            raise InputError(f"{output} is an input, and would be replaced; choose another --out")
+            raise InputError(
+                f"{output} is an input, and would be replaced; choose another {option}"
+            )
         if not overwrite:
-            raise InputError(f"{output} exists; choose another --out or pass --overwrite")
+            raise InputError(f"{output} exists; choose another {option} or pass --overwrite")

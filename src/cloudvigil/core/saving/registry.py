@@ -61,7 +61,26 @@ ModelT = TypeVar("ModelT")
 
 
 def register(name: str) -> Callable[[type[ModelT]], type[ModelT]]:
-    """Class decorator: make a model available to configs, `create` and `load` under `name`."""
+    """Class decorator: make a model available to configs, `create` and `load`.
+
+    Parameters
+    ----------
+    name : str
+        The model's name in configs, on the command line and in saved files.
+
+    Examples
+    --------
+    >>> import cloudvigil as cv
+    >>> @cv.register("largest-reading")
+    ... class LargestReading(cv.Detector):
+    ...     def _fit(self, batch, labels):
+    ...         pass
+    ...
+    ...     def _score(self, batch):
+    ...         return batch.values.max(axis=1)
+    >>> cv.create("largest-reading").fit([[1, 2]]).score([[7, 3]]).values
+    array([7.])
+    """
 
     def add(model: type[ModelT]) -> type[ModelT]:
         if name in _BUILT_IN and model.__module__ != f"cloudvigil.{_BUILT_IN[name]}":
@@ -74,7 +93,14 @@ def register(name: str) -> Callable[[type[ModelT]], type[ModelT]]:
 
 
 def model_names() -> list[str]:
-    """Every built-in, registered and installed model."""
+    """List the names of every built-in, registered and installed model.
+
+    Examples
+    --------
+    >>> import cloudvigil as cv
+    >>> "fleet-detector" in cv.model_names()
+    True
+    """
     return sorted({*_BUILT_IN, *_registered, *entry_points(group=ENTRY_POINT_GROUP).names})
 
 
@@ -91,5 +117,19 @@ def model_class(name: str) -> type[Any]:
 
 
 def create(name: str, /, **settings: Any) -> Any:
-    """A new, unfitted model, such as `create("domain-som", size=8)`."""
+    """Make a new, unfitted model.
+
+    Parameters
+    ----------
+    name : str
+        One of `model_names()`.
+    **settings
+        The model's settings. `help` on its class lists them.
+
+    Examples
+    --------
+    >>> import cloudvigil as cv
+    >>> cv.create("domain-som", size=8).size
+    8
+    """
     return model_class(name)(**settings)

@@ -15,11 +15,12 @@ from cloudvigil import __version__
 from cloudvigil.core.arrays import Array
 from cloudvigil.core.errors import CloudvigilError, InputError
 from cloudvigil.core.saving.devices import Device, place
-from cloudvigil.core.saving.files import write_atomically
+from cloudvigil.core.saving.files import locked, write_together
 from cloudvigil.core.saving.registry import model_class
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
+_OUR_ARRAYS = f"arrays-{12 * '[0-9a-f]'}.safetensors"
 
 _storable: dict[str, Any] = {}
 
@@ -27,11 +28,39 @@ T = TypeVar("T")
 
 
 def storable(tag: str) -> Callable[[type[T]], type[T]]:
-    """Class decorator: let instances be saved under `tag`, which is part of the file format.
+    """Class decorator: let instances be part of a model's saved state.
 
     A dataclass is saved by its fields. Any other class defines `to_saved()`, which returns a
     dict, and the class method `from_saved(saved)`. A class whose saved form has changed also
     defines the class method `migrate(saved, version)`, which gives an older form as today's.
+
+    Parameters
+    ----------
+    tag : str
+        The name under which the class is saved. It is part of the file format, so it stays the
+        same when the class is renamed.
+
+    Examples
+    --------
+    >>> from dataclasses import dataclass
+    >>> import cloudvigil as cv
+    >>> @cv.storable("my-range")
+    ... @dataclass
+    ... class Range:
+    ...     low: float
+    ...     high: float
+    >>> @cv.register("out-of-range")
+    ... class OutOfRange(cv.Detector):
+    ...     _range: Range
+    ...
+    ...     def _fit(self, batch, labels):
+    ...         self._range = Range(batch.values.min(), batch.values.max())
+    ...
+    ...     def _score(self, batch):
+    ...         return (batch.values - self._range.high).max(axis=1)
+    >>> OutOfRange().fit([1, 2, 3]).save("model")
+    >>> cv.load("model").score([10]).values
+    array([7.])
     """
 
     def add(cls: type[T]) -> type[T]:
@@ -45,8 +74,6 @@ def storable(tag: str) -> Callable[[type[T]], type[T]]:
 def write_folder(folder: str | Path, kind: str, content: Any) -> None:
     """Save `content`, replacing an earlier save of the same `kind` only once it is complete."""
     folder = Path(folder)
-    if (folder / MANIFEST).exists():
-        _read_manifest(folder, kind)
     arrays: dict[str, Array] = {}
     tree = _pack(content, arrays)
     blob = safetensors.numpy.save(arrays)
@@ -58,11 +85,14 @@ def write_folder(folder: str | Path, kind: str, content: Any) -> None:
         "arrays_sha256": digest,
         "content": tree,
     }
-    # The arrays go under a new name, so replacing the manifest is the only step that counts.
-    write_atomically(_arrays_path(folder, digest), blob)
-    write_atomically(folder / MANIFEST, json.dumps(manifest, indent=1))
-    for stale in set(folder.glob("arrays-*.safetensors")) - {_arrays_path(folder, digest)}:
-        stale.unlink()
+    arrays_path = _arrays_path(folder, digest)
+    with locked(folder):
+        if (folder / MANIFEST).exists():
+            _read_manifest(folder, kind)
+        # The arrays go under a new name, so replacing the manifest is the only step that counts.
+        write_together({arrays_path: blob, folder / MANIFEST: json.dumps(manifest, indent=1)})
+        for stale in set(folder.glob(_OUR_ARRAYS)) - {arrays_path}:
+            stale.unlink()
 
 
 def read_folder(folder: str | Path, kind: str, device: Device | None = None) -> Any:
@@ -79,9 +109,16 @@ def read_folder(folder: str | Path, kind: str, device: Device | None = None) -> 
     except CloudvigilError:
         raise
     except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
+        if _read_manifest(folder, kind) != manifest:  # Someone has saved again meanwhile.
+            return read_folder(folder, kind, device)
         raise InputError(f"the saved {kind} in {folder} is incomplete: {error}") from error
     place(content, device)
     return content
+
+
+def saved_files(folder: Path) -> list[Path]:
+    """The files that make up a save."""
+    return [folder / MANIFEST, *folder.glob(_OUR_ARRAYS)]
 
 
 def _arrays_path(folder: Path, digest: str) -> Path:

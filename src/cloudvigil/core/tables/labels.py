@@ -41,7 +41,7 @@ class Labels:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: Bools | Ints) -> Self:
+    def __getitem__(self, rows: Bools | Ints | slice) -> Self:
         return replace(self, codes=self.codes[rows])
 
     def codes_among(self, classes: tuple[str, ...]) -> Ints:

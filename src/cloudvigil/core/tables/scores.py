@@ -1,23 +1,31 @@
-"""What models return: one entry per input row, in input order."""
+"""What detectors and classifiers return."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from cloudvigil.core import plots
-from cloudvigil.core.arrays import Array, Bools, Floats
-from cloudvigil.core.tables.telemetry import RowKeys
+from cloudvigil.core.arrays import Array, Bools, Floats, Ints
+from cloudvigil.core.errors import counted
+from cloudvigil.core.tables.display import Tabular
+from cloudvigil.core.tables.telemetry import RowKeys, Telemetry, concat
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RowValues:
-    """Values by VM and time; `np.asarray` gives `values`. NaN means that there is no answer."""
+class RowValues(Tabular, NDArrayOperatorsMixin):
+    """One entry per input row, in input order. NaN means that there is no answer.
+
+    Comparisons, arithmetic and numpy's functions work on `values` and give plain arrays. An
+    integer index gives that row's entry, a slice or a mask gives those rows with their VMs and
+    times, and a name gives that column of `to_frame`.
+    """
 
     keys: RowKeys
     values: Floats
@@ -25,20 +33,81 @@ class RowValues:
     def __len__(self) -> int:
         return len(self.values)
 
+    def __iter__(self) -> Any:
+        return iter(self.values)
+
+    def __getitem__(self, rows: Any) -> Any:
+        if isinstance(rows, str):
+            return self.to_frame()[rows]
+        if isinstance(rows, int | np.integer | tuple):
+            return self.values[rows]
+        return self._take(rows if isinstance(rows, slice) else np.asarray(rows))
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.values, dtype=dtype, copy=copy)
 
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({len(self.keys.entities)} VMs, {len(self):,} rows)"
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        if any(isinstance(out, RowValues) for out in options.get("out", ())):
+            return NotImplemented
+        plain = (item.values if isinstance(item, RowValues) else item for item in inputs)
+        return getattr(ufunc, method)(*plain, **options)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of `values`."""
+        return self.values.shape
+
+    def min(self, *axis: Any, **options: Any) -> Any:
+        """The lowest value among the rows that have one."""
+        return np.nanmin(self.values, *axis, **options)
+
+    def max(self, *axis: Any, **options: Any) -> Any:
+        """The highest value among the rows that have one."""
+        return np.nanmax(self.values, *axis, **options)
+
+    def mean(self, *axis: Any, **options: Any) -> Any:
+        """The mean of the rows that have a value."""
+        return np.nanmean(self.values, *axis, **options)
+
+    def _headline(self) -> str:
+        vms = int(np.count_nonzero(np.bincount(self.keys.codes)))
+        return f"{counted(vms, 'VM')}, {counted(len(self), 'row')}"
+
+    def _take(self, rows: Any) -> Self:
+        own = {field.name: getattr(self, field.name) for field in fields(self)}
+        by_row = [name for name, value in own.items() if isinstance(value, np.ndarray | RowKeys)]
+        return replace(self, **{name: own[name][rows] for name in by_row})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scores(RowValues):
-    """Anomaly scores: higher is worse, and NaN means "cannot score", never "healthy"."""
+    """Anomaly scores: higher is worse, and NaN means "cannot score", never "healthy".
+
+    They compare and slice like an array, and display like a table.
+
+    Attributes
+    ----------
+    keys : RowKeys
+        The VM and the time of each row.
+    values : ndarray
+        One score per input row, in input order.
+    threshold : float
+        Scores above this are abnormal.
+    imputed : int
+        How many empty cells were filled in from the past.
+
+    Examples
+    --------
+    >>> import cloudvigil as cv
+    >>> scores = cv.create("robust-z").fit([1, 2, 3, 2, 1, 2, 3]).score([2, 40, 2])
+    >>> scores > scores.threshold
+    array([False,  True, False])
+    >>> scores[scores.flagged]["time"].tolist()
+    [1]
+    """
 
     threshold: float
     imputed: int
-    """How many empty cells were filled in from the past."""
 
     @property
     def flagged(self) -> Bools:
@@ -82,7 +151,25 @@ class Explanation(Scores):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Probabilities(RowValues):
-    """One probability per row and class, "normal" first."""
+    """One probability per row and class. They slice like an array and display like a table.
+
+    Attributes
+    ----------
+    keys : RowKeys
+        The VM and the time of each row.
+    values : ndarray
+        Rows by classes, in input order.
+    classes : tuple of str
+        The classes seen in training, "normal" first.
+
+    Examples
+    --------
+    >>> import cloudvigil as cv
+    >>> load, labels = [10, 12, 90, 95] * 20, ["normal", "normal", "hog", "hog"] * 20
+    >>> model = cv.create("random-forest-classifier", window=1, trees=5).fit(load, labels)
+    >>> model.predict_proba([11, 93]).predicted.tolist()
+    ['normal', 'hog']
+    """
 
     classes: tuple[str, ...]
 
@@ -102,3 +189,65 @@ class Probabilities(RowValues):
         frame = self.to_frame()
         shown = frame["entity"].isin(entities or self.keys.entities[: plots.MOST_LINES])
         return plots.panels(frame[shown], self.classes)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Assessment:
+    """All that a detector says of some rows, which is what alerts are made from.
+
+    Its arrays follow `rows`, VM after VM. `scores` gives them back in the order of the input.
+
+    Attributes
+    ----------
+    rows : Telemetry
+        The rows as the model read them, in its own metrics, before imputation.
+    score : ndarray
+        One per row.
+    threshold : float
+        Scores above this are abnormal.
+    imputed : int
+        How many empty cells were filled in from the past.
+    blame : ndarray or None
+        Rows by metrics: each metric's share of the score, if the model can attribute it.
+    expected : ndarray or None
+        Rows by metrics: what the model expected to read, in the metrics' own units.
+    fault : ndarray or None
+        For a classifier, the index among its `classes` of each abnormal row's likeliest fault.
+    order : ndarray or None
+        The input row behind each of `rows`, unless they are in the same order.
+
+    Examples
+    --------
+    >>> import cloudvigil as cv
+    >>> found = cv.create("robust-z").fit([1, 2, 3, 2, 1, 2, 3]).assess([2, 40, 2])
+    >>> int(found.score.argmax()), found.rows.values[1]
+    (1, array([40.]))
+    """
+
+    rows: Telemetry
+    score: Floats
+    threshold: float
+    imputed: int
+    blame: Floats | None = None
+    expected: Floats | None = None
+    fault: Array | None = None
+    order: Ints | None = None
+
+    @classmethod
+    def join(cls, parts: Sequence[Self], order: Ints | None) -> Self:
+        """The assessments of different VMs as one, whose rows came from the input in `order`."""
+        if len(parts) == 1:
+            return replace(parts[0], order=order)
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts])
+            for name in ("score", "blame", "expected", "fault")
+            if getattr(parts[0], name) is not None
+        }
+        rows, imputed = concat([part.rows for part in parts]), sum(part.imputed for part in parts)
+        return replace(parts[0], rows=rows, imputed=imputed, order=order, **arrays)
+
+    @property
+    def scores(self) -> Scores:
+        """The scores, one per input row, in input order."""
+        packed = Scores(self.rows.keys, self.score, self.threshold, self.imputed)
+        return packed if self.order is None else packed[np.argsort(self.order)]

@@ -23,7 +23,24 @@ def intervals(data: Telemetry) -> Ints:
 
 
 def sampling_step(data: Telemetry) -> int:
-    """The usual interval between rows, in ticks; 0 if no VM has two rows."""
+    """The usual interval between a VM's rows.
+
+    Parameters
+    ----------
+    data : Telemetry
+
+    Returns
+    -------
+    int
+        Nanoseconds for dated rows, otherwise row numbers. It is 0 if no VM has two rows.
+
+    Examples
+    --------
+    >>> import cloudvigil as cv
+    >>> from cloudvigil.preprocessing import sampling_step
+    >>> sampling_step(cv.simulate(vms=1)) / 1e9
+    300.0
+    """
     since = intervals(data)
     return typical_step(since[since > 0])
 
@@ -44,24 +61,70 @@ def describe_step(step: int, dated: bool) -> str:
 
 
 def run_depth(data: Telemetry, step: int | None = None) -> Ints:
-    """For each row, how many rows lead up to it without a gap or a change of VM."""
+    """For each row, how many rows lead up to it without a gap or a change of VM.
+
+    Parameters
+    ----------
+    data : Telemetry
+    step : int, optional
+        The sampling step in ticks, by default the data's own.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import cloudvigil as cv
+    >>> from cloudvigil.preprocessing import run_depth
+    >>> run_depth(cv.Telemetry.from_frame(pd.DataFrame({"time": [0, 1, 2, 9, 10], "cpu": 5})))
+    array([0, 1, 2, 0, 1])
+    """
     since = intervals(data)
     longest = LONGEST_INTERVAL_STEPS * (sampling_step(data) if step is None else step)
     rows = np.arange(len(data))
     return rows - np.maximum.accumulate(np.where((since < 0) | (since > longest), rows, 0))
 
 
-def carry_forward(values: Floats, depth: Ints, limit: int = CARRY_LIMIT) -> Floats:
-    """Fill NaN with the last reading, if that is at most `limit` rows back in the same run."""
-    filled = values.copy()
-    rows, columns = np.nonzero(np.isnan(values))
-    for back in range(1, limit + 1):
-        reachable = depth[rows] >= back
-        rows, columns = rows[reachable], columns[reachable]
-        filled[rows, columns] = values[rows - back, columns]
-        still_missing = np.isnan(filled[rows, columns])
-        rows, columns = rows[still_missing], columns[still_missing]
+def carry_forward(values: Floats, depth: Ints, limit: int | Ints = CARRY_LIMIT) -> Floats:
+    """Fill empty cells with the last reading in the same unbroken run of rows.
+
+    Parameters
+    ----------
+    values : ndarray
+        Rows by metrics, with NaN for an empty cell.
+    depth : ndarray
+        For each row, how many unbroken rows lead up to it, as `run_depth` gives.
+    limit : int or ndarray
+        The most rows that a reading is carried, for all cells or for each.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cloudvigil.preprocessing import carry_forward
+    >>> carry_forward(np.array([[7.0], [np.nan], [np.nan]]), np.arange(3), limit=1).ravel()
+    array([ 7.,  7., nan])
+    """
+    filled, limits = values.copy(), np.broadcast_to(limit, values.shape)
+    for column, missing in enumerate(np.isnan(values).T):
+        rows = np.flatnonzero(missing)
+        starts_run = np.diff(rows, prepend=-2) > 1
+        last_read = np.maximum.accumulate(np.where(starts_run, rows - 1, -1))
+        near = rows - last_read <= np.minimum(depth[rows], limits[rows, column])
+        filled[rows[near], column] = values[last_read[near], column]
     return filled
+
+
+def carry_limits(data: Telemetry) -> Ints:
+    """VMs by metrics: the rows without a reading after which a metric counts as silent.
+
+    That is `CARRY_LIMIT`, unless the VM sends the metric less often than its rows. Then, as for
+    a whole VM, up to two missed readings are bridged.
+    """
+    limits = np.full((len(data.entities), len(data.metrics)), CARRY_LIMIT)
+    present = ~np.isnan(data.values)
+    readings = np.add.reduceat(present, data.offsets[:-1], dtype=np.int64)
+    for vm, metric in np.argwhere((readings > 1) & (2 * readings < data.lengths[:, None])):
+        rows = np.flatnonzero(present[data.offsets[vm] : data.offsets[vm + 1], metric])
+        limits[vm, metric] = max(CARRY_LIMIT, 3 * int(np.median(np.diff(rows))) - 1)
+    return limits
 
 
 def blank_rows(values: Floats) -> Bools:

@@ -3,19 +3,22 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from html import escape
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from cloudvigil.core import plots
-from cloudvigil.core.arrays import Array, Bools, Floats, Ints, finite_or_nan, offsets_of
+from cloudvigil.core.arrays import Array, Bools, Floats, Ints, finite_or_nan, offsets_of, ranges
 from cloudvigil.core.errors import InputError, listed, suggest
 from cloudvigil.core.saving.storage import storable
 from cloudvigil.core.tables.columns import DEFAULT_ENTITY, Columns, packed_fields
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_ROWS_SHOWN = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +28,9 @@ class RowKeys:
     entities: tuple[str, ...]
     codes: Ints
     time: Array
+
+    def __getitem__(self, rows: Any) -> "RowKeys":
+        return RowKeys(self.entities, self.codes[rows], self.time[rows])
 
     def to_frame(self) -> pd.DataFrame:
         """The columns `entity` and `time`; dates are in UTC."""
@@ -38,9 +44,35 @@ class RowKeys:
 class Telemetry:
     """Readings of a fleet, VM after VM, each VM's rows in time order.
 
-    Rows `offsets[i]:offsets[i + 1]` belong to `entities[i]`. `time` is `datetime64[ns]` in UTC,
-    or row numbers where the source has no dates. A missing value is NaN. `categories` are text
-    features; `annotations` are labels and identifiers, which no model reads as features.
+    `cloudvigil.read`, `cloudvigil.simulate` and `from_frame` make one, and every model takes one.
+
+    Attributes
+    ----------
+    entities : tuple of str
+        The VMs' names.
+    offsets : ndarray
+        Rows `offsets[i]:offsets[i + 1]` belong to `entities[i]`.
+    time : ndarray
+        `datetime64[ns]` in UTC, or row numbers where the source has no dates.
+    metrics : tuple of str
+        The names of the numeric features.
+    values : ndarray
+        Rows by metrics. A missing reading is NaN.
+    categories : dict of ndarray
+        Text features.
+    annotations : dict of ndarray
+        Labels and identifiers, which no model reads as features.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import cloudvigil as cv
+    >>> frame = pd.DataFrame({"host": ["a", "b", "a"], "cpu": [10, 80, 12]})
+    >>> data = cv.Telemetry.from_frame(frame)
+    >>> data
+    Telemetry(2 VMs, 3 rows; metrics: cpu)
+    >>> data.select(["a"])["cpu"]
+    array([10., 12.])
     """
 
     entities: tuple[str, ...]
@@ -53,7 +85,16 @@ class Telemetry:
 
     @staticmethod
     def from_frame(frame: pd.DataFrame, **roles: Any) -> "Telemetry":
-        """Pack a long table. `roles` are the fields of `Columns`, for what names do not settle."""
+        """Pack a long table.
+
+        Parameters
+        ----------
+        frame : DataFrame
+            One row per VM and time.
+        **roles
+            What the columns' names do not settle: `entity`, `time`, `metrics`, `categories`,
+            `annotations`, and `repeats="merge"` to average the rows of one VM at one time.
+        """
         return pack(frame, Columns(**roles))[0]
 
     def __len__(self) -> int:
@@ -64,6 +105,10 @@ class Telemetry:
             f"Telemetry({len(self.entities)} VMs, {len(self):,} rows; "
             f"metrics: {listed(self.metrics, 8)})"
         )
+
+    def _repr_html_(self) -> str:
+        first = self.take(np.arange(min(len(self), _ROWS_SHOWN)))
+        return f"<p>{escape(repr(self))}</p>{first.to_frame().to_html()}"
 
     def __getitem__(self, column: str) -> Array:
         """A metric, category or annotation, one value per row."""
@@ -111,7 +156,7 @@ class Telemetry:
     def last(self, rows: int) -> Self:
         """The latest `rows` rows of each VM."""
         counts = np.minimum(self.lengths, rows)
-        kept = np.repeat(self.offsets[1:] - np.cumsum(counts), counts) + np.arange(counts.sum())
+        kept = ranges(self.offsets[1:] - counts, self.offsets[1:])
         return self._with_rows(kept, self.entities, counts)
 
     def select(
@@ -123,8 +168,12 @@ class Telemetry:
             columns = _indices(metrics, self.metrics, "metric")
             data = replace(self, metrics=tuple(metrics), values=self.values.take(columns, axis=1))
         if entities is not None:
-            data = data.take(np.isin(self.codes, _indices(entities, self.entities, "VM")))
+            data = data.take(self.rows_of(sorted(set(_indices(entities, self.entities, "VM")))))
         return data
+
+    def rows_of(self, vms: Ints | list[int]) -> Ints:
+        """The row numbers of these VMs, which are positions in `entities`."""
+        return ranges(self.offsets[:-1][vms], self.offsets[1:][vms])
 
     def by_entity(self) -> Iterator[tuple[str, Self]]:
         """Each VM's name and rows, without copying."""
@@ -179,19 +228,30 @@ def pack(data: Data, columns: Columns, annotated: bool = True) -> tuple[Telemetr
 
 
 def _from_array(data: Any) -> Telemetry:
+    """One series, rows by metrics, or cases by rows by metrics, where each case is a VM."""
     try:
         values = np.asarray(data, dtype=np.float64)
     except (TypeError, ValueError):
         raise InputError(
-            f"expected Telemetry, a DataFrame or a 2-D array of numbers, not {type(data).__name__}"
+            f"expected Telemetry, a DataFrame or an array of numbers, not {type(data).__name__}"
             "; read a file with cloudvigil.read"
         ) from None
-    if values.ndim != 2:
-        raise InputError(f"expected an array of rows by metrics, not one of shape {values.shape}")
-    rows, width = values.shape
-    metrics = tuple(map(str, range(width)))
-    entities, offsets = ((DEFAULT_ENTITY,), [0, rows]) if rows else ((), [0])
-    return Telemetry(entities, np.array(offsets), np.arange(rows), metrics, finite_or_nan(values))
+    if not 1 <= values.ndim <= 3:
+        raise InputError(
+            "expected an array of shape (time,), (time, metrics) or (cases, time, metrics), "
+            f"not {values.shape}"
+        )
+    entities = tuple(map(str, range(len(values)))) if values.ndim == 3 else (DEFAULT_ENTITY,)
+    values = values[:, None] if values.ndim == 1 else values
+    rows, width = values.shape[-2:]
+    entities = entities if rows else ()
+    return Telemetry(
+        entities,
+        rows * np.arange(len(entities) + 1),
+        np.tile(np.arange(rows), len(entities)),
+        tuple(map(str, range(width))),
+        finite_or_nan(values.reshape(len(entities) * rows, width)),
+    )
 
 
 def concat(parts: Sequence[Telemetry]) -> Telemetry:

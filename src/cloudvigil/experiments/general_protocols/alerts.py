@@ -6,7 +6,7 @@ from time import process_time
 import numpy as np
 import pandas as pd
 
-from cloudvigil.alerting import Alerts, detect
+from cloudvigil.alerting import Alerts, find_alerts
 from cloudvigil.core.errors import InputError
 from cloudvigil.core.estimators.detector import Detector
 from cloudvigil.core.tables.labels import Labels
@@ -41,11 +41,12 @@ class Alerting(SplitSeries):
         for name, vm in data.by_entity():
             train, test = self._split(vm)
             started = process_time()
-            scores, alerts = detect(model.fit(train), test, past=train)
+            assessment = model.fit(train).assess(test, past=train)
+            alerts = find_alerts(model, assessment, train)
             seconds += process_time() - started
             truth, covering = Labels.parse(test["label"]).faulty, alerts.covering(test)
             machines[name] = _Machine(
-                vus_pr(truth, scores.values, self.buffer),
+                vus_pr(truth, assessment.score, self.buffer),
                 event_counts(truth, covering >= 0, GRACE_ROWS),
                 causes_named(test, alerts) if model.explains else [],
             )

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from cloudvigil.alerting import AlertRule, Alerts, detect
+from cloudvigil.alerting import AlertRule
 from cloudvigil.core.arrays import Array, Floats, Ints
 from cloudvigil.core.errors import DataWarning, InputError, listed
 from cloudvigil.core.estimators.detector import Detector, healthy_windows
@@ -17,7 +17,6 @@ from cloudvigil.core.estimators.inputs import Batch
 from cloudvigil.core.per_vm import per_vm
 from cloudvigil.core.saving.registry import register
 from cloudvigil.core.tables.labels import Labels
-from cloudvigil.core.tables.telemetry import Data
 from cloudvigil.fleet.detector.baseline import Departures, depart
 from cloudvigil.fleet.detector.calibration import USUAL_BUDGET, calibrate
 from cloudvigil.fleet.detector.constants import Constants, constants_for, guess_rows_per_day
@@ -67,10 +66,6 @@ class FleetDetector(Detector):
     def opening_bars(self, entities: Sequence[str]) -> Floats:
         """The score that each VM's first alert needs: above 1 if its training rows were wild."""
         return self._opening_bars[self._places(entities)]
-
-    def alerts(self, data: Data, past: Data | None = None) -> Alerts:
-        """The incidents and the silences in `data`. `past` is the history that leads up to it."""
-        return detect(self, data, past)[1]
 
     def _fit(self, batch: Batch, labels: Labels) -> None:
         batch = batch.keep(healthy_windows(batch, labels, self.context))

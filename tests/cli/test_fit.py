@@ -4,8 +4,7 @@ import pandas as pd
 import pytest
 
 import cloudvigil as cv
-from cloudvigil.cli import steps
-from cloudvigil.cli.files import Files
+from cloudvigil.workflows.sources import read_for
 
 
 @pytest.fixture
@@ -46,7 +45,7 @@ def test_vms_are_brought_to_one_step(fleet, tmp_path):
     slow = fleet.assign(entity="slow")[:240:5]
     pd.concat([fleet[:240], slow]).to_csv(tmp_path / "mixed.csv", index=False)
     unfitted = cv.create("robust-z")
-    mixed = steps.read_for(unfitted, Files([str(tmp_path / "mixed.csv")])).data
+    mixed = read_for(unfitted, tmp_path / "mixed.csv").data
     assert mixed.lengths.tolist() == [48, 48]
     assert mixed["cpu"][0] == pytest.approx(fleet["cpu"][:5].mean())
-    assert len(steps.read_for(unfitted.fit(slow), Files([str(tmp_path / "fleet.csv")])).data) == 96
+    assert len(read_for(unfitted.fit(slow), tmp_path / "fleet.csv").data) == 96

@@ -1,0 +1,94 @@
+"""`detect`, `forecast`, `fit` and `export`."""
+
+import math
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cloudvigil.cli.options import Files, ModelOptions, with_groups
+from cloudvigil.core.errors import ConfigError
+from cloudvigil.core.saving.files import claim
+
+_UNTIL_HELP = "Learn from the rows before this time, and check the rest. Default: the early part."
+_HORIZON_HELP = "Steps, or a duration such as 7d. Default: the model's, 24 steps for a new one."
+_LIMIT_HELP = "A capacity limit; repeatable. Default: 90 for metrics that look like percentages."
+
+
+@with_groups
+def detect(
+    files: Files,
+    chosen: ModelOptions,
+    out: Annotated[Path, typer.Option(help="For scores.csv, alerts.csv and report.html.")],
+    train_until: Annotated[str | None, typer.Option(metavar="TIME", help=_UNTIL_HELP)] = None,
+) -> None:
+    """Find the incidents in telemetry, with no labels and no tuning."""
+    from cloudvigil.workflows.detect import DEFAULT_MODEL, Incidents, detect
+
+    with chosen.at_work(DEFAULT_MODEL, files, Incidents.files(out)) as model:
+        found = detect(files.paths, train_until, model, **files.options())
+    typer.echo(f"{found}\n\nReport: {found.save(out, chosen.overwrite)}")
+
+
+@with_groups
+def forecast(
+    files: Files,
+    chosen: ModelOptions,
+    out: Annotated[Path, typer.Option(help="For forecast.csv, capacity.csv and report.html.")],
+    horizon: Annotated[str | None, typer.Option(metavar="N|DURATION", help=_HORIZON_HELP)] = None,
+    limit: Annotated[list[str] | None, typer.Option(metavar="METRIC=X", help=_LIMIT_HELP)] = None,
+) -> None:
+    """Forecast each VM's load, and say which VMs may reach a limit."""
+    from cloudvigil.workflows.forecast import DEFAULT_MODEL, LoadOutlook, forecast
+
+    limits = dict(map(_limit, limit or ()))
+    with chosen.at_work(DEFAULT_MODEL, files, LoadOutlook.files(out)) as model:
+        outlook = forecast(files.paths, horizon, model, limits, **files.options())
+    typer.echo(f"{outlook}\n\nReport: {outlook.save(out, chosen.overwrite)}")
+
+
+@with_groups
+def fit(
+    files: Files,
+    chosen: ModelOptions,
+    out: Annotated[Path, typer.Option(help="The folder to save the model in.")],
+    labels: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="For models that learn from labels.")
+    ] = None,
+) -> None:
+    """Fit a model, by default fleet-detector, and save it for `detect` or `forecast`."""
+    from cloudvigil.core.saving.storage import MANIFEST
+    from cloudvigil.workflows.detect import DEFAULT_MODEL
+    from cloudvigil.workflows.models import fit
+
+    with chosen.at_work(DEFAULT_MODEL, files, [out / MANIFEST]) as model:
+        fit(files.paths, model, labels, **files.options(labels)).save(out)
+    typer.echo(f"Saved {model.registered_as} in {out}.")
+
+
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A saved model.")],
+    onnx: Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")],
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace that file.")] = False,
+) -> None:
+    """Write a neural detector as ONNX, with its scaling inside, to run without torch."""
+    from cloudvigil.core.estimators.model import load
+    from cloudvigil.core.saving.storage import saved_files
+    from cloudvigil.export import to_onnx
+
+    claim([onnx], saved_files(folder), overwrite=True)
+    model = load(folder, device="cpu")
+    difference = to_onnx(model, onnx, overwrite)
+    typer.echo(
+        f"Wrote {model.registered_as} to {onnx} ({onnx.stat().st_size / 1e6:.2f} MB). "
+        f"On trial windows its scores are within {difference:.1g} of the model's."
+    )
+
+
+def _limit(text: str) -> tuple[str, float]:
+    name, _, value = text.rpartition("=")
+    with suppress(ValueError):
+        if name and math.isfinite(number := float(value.removesuffix("%"))):
+            return name, number
+    raise ConfigError(f"--limit takes METRIC=NUMBER, such as cpu=90, not {text!r}")

@@ -1,0 +1,1 @@
+"""What the commands do, from the files to the report, callable from Python."""

@@ -1,0 +1,63 @@
+"""Choosing the model of a command, and `fit`."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from cloudvigil.core.errors import ConfigError
+from cloudvigil.core.estimators.estimator import Estimator
+from cloudvigil.core.estimators.model import load
+from cloudvigil.core.saving.devices import Device
+from cloudvigil.core.saving.registry import model_class, model_names
+from cloudvigil.core.yaml_file import read_yaml, with_overrides, within
+from cloudvigil.workflows.sources import DataSource, read_for
+
+ModelChoice: TypeAlias = Estimator | str | os.PathLike[str] | None
+
+
+def choose_model(
+    choice: ModelChoice,
+    default: str,
+    config: Path | None = None,
+    overrides: Sequence[str] = (),
+    device: Device | None = None,
+) -> Any:
+    """The model itself, the one saved in that folder, or a new one of that name.
+
+    A new model's settings come from the YAML file `config` and then from `overrides`. Without a
+    `choice`, its name is the config's `model`, or else `default`.
+    """
+    if not isinstance(choice, str | os.PathLike | None):
+        return choice
+    name = choice and os.fspath(choice)
+    if name and choice not in model_names() and (Path(name).exists() or "/" in name):
+        if config or overrides:
+            raise ConfigError(f"{name} is already fitted, so --config and --set cannot change it")
+        return load(name, device)
+    settings = with_overrides(read_yaml(config) if config else {}, overrides)
+    in_config = settings.pop("model", default)
+    chosen = model_class(name or str(in_config))
+    with within(config or chosen.registered_as):
+        return chosen(**settings).clone_on(device)
+
+
+def own_copy(model: Any, role: Any, timezone: str | None) -> Any:
+    """`model` if it is fitted. Otherwise a clone to fit, which keeps the user's local time."""
+    if not isinstance(model, role):
+        raise ConfigError(f"{name_of(model)} is no {role.__name__.lower()}")
+    if model.fitted:
+        return model
+    takes_zone = timezone and model.get_params().get("timezone", "") is None
+    return model.clone(timezone=timezone) if takes_zone else model.clone()
+
+
+def name_of(model: object) -> str:
+    """The registered name, or for a class that has none its own."""
+    return str(vars(type(model)).get("registered_as", type(model).__name__))
+
+
+def fit(data: DataSource, model: Any, labels: str | None = None, **options: Any) -> Estimator:
+    """A clone of `model`, fitted on all of `data`. `labels` names a column."""
+    fresh = own_copy(model.clone(), Estimator, options.get("timezone"))
+    return fresh.fit(read_for(fresh, data, **options).data, labels)
