@@ -10,11 +10,10 @@ import pandas as pd
 
 from cloudvigil.core.arrays import Ints
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.tables.columns import plain_name
+from cloudvigil.core.tables.columns import MOST_CLASSES, plain_name
 from cloudvigil.core.tables.labels import NORMAL, UNLABELLED, Labels
 from cloudvigil.core.tables.telemetry import Telemetry
 
-MOST_CLASSES = 30
 _LABEL_NAME = re.compile("labels?|type|attack|class|target|fault|(is)?anomaly")
 _SAMPLED_CELLS, _MOST_SAMPLED = 2_000_000, 200_000
 _SAMPLED_OF_A_CLASS = 5000

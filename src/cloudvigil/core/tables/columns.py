@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal
@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from cloudvigil.core.arrays import Array, Ints, finite_or_nan, offsets_of
+from cloudvigil.core.arrays import Array, Floats, Ints, finite_or_nan, offsets_of
 from cloudvigil.core.errors import InputError, listed, option, suggest
 from cloudvigil.core.tables.times import as_times
 
@@ -35,10 +35,15 @@ TIME_NAMES = tuple(
     for name in ("time", "timestamp", "datetime", "date", "ts", "epoch", "unixtime")
     for suffix in ("", "utc", "ms")
 )
-_NEVER_FEATURES = re.compile(
+TARGET_NAME = re.compile(
     r"labels?|type|attack|class|target|(is)?anomaly|fault|episode|severity|split|causes|role"
-    r"|id|pid|flowid|(src|dst|source|destination)?(ip|addr|address|ipaddress)|srcport|unnamed\d+"
 )
+_IDENTIFIER_NAME = re.compile(
+    r"id|pid|flowid|(src|dst|source|destination)?(ip|addr|address|ipaddress)|srcport|unnamed\d+"
+)
+MOST_CLASSES = 30
+_LEAST_DATE = 1e7
+_SAMPLE = 1000
 _MISSING = frozenset(MISSING_MARKS)
 _NUMBER_LIKE = re.compile(
     "[-+\N{MINUS SIGN}]?([.,]?[0-9][0-9.,' \xa0\u202f\u2019]*([eE][-+]?[0-9]+)?[^0-9:]{0,12}"
@@ -68,13 +73,68 @@ def plain_name(name: str) -> str:
 def is_feature(name: str) -> bool:
     """False for the names of targets, identifiers, VMs and times."""
     plain = plain_name(name)
-    return not _NEVER_FEATURES.fullmatch(plain) and plain not in ENTITY_NAMES + TIME_NAMES
+    reserved = TARGET_NAME.fullmatch(plain) or _IDENTIFIER_NAME.fullmatch(plain)
+    return not reserved and plain not in ENTITY_NAMES + TIME_NAMES
 
 
-def find_column(names: Sequence[str], usual: Sequence[str], role: str) -> str | None:
-    """The one column that has a usual name for the VM or the time, if any."""
-    found = [name for name in names if plain_name(name) in usual]
-    found = [name for name in found if plain_name(name) == usual[0]] or found
+def is_measurement(name: str, numbers: Floats, beside: Iterable[str] = ()) -> bool:
+    """Whether a column that is named like a target or an identifier holds readings after all.
+
+    Classes and identifiers are whole numbers, and identifiers count up or recur equally often.
+    """
+    plain, others = plain_name(name), set(map(plain_name, beside))
+    if plain == "id" and {"us", "sy"} <= others:
+        return True  # vmstat's idle time
+    if plain == "severity" and others & {"label", "episode"}:
+        return False  # of an injected fault
+    numbers = numbers[np.isfinite(numbers)]
+    rises, falls = (numbers[1:] > numbers[:-1]).sum(), (numbers[1:] < numbers[:-1]).sum()
+    sample = numbers[:: len(numbers) // 100_003 + 1]
+    distinct, counts = np.unique(sample, return_counts=True)
+    if len(distinct) < 3:
+        return False
+    if plain in TIME_NAMES:
+        return bool(distinct[-1] < _LEAST_DATE and min(rises, falls) > len(numbers) / 20)
+    wanders = min(rises, falls) > 0.35 * (rises + falls)
+    # Labels that were averaged over time have a few fractions too.
+    if np.mean(sample % 1 != 0) > (0.5 if distinct[-1] <= 1 else 0.2):
+        return bool(wanders or not plain.startswith("unnamed"))
+    if plain == "id":
+        is_percentage = distinct[0] >= 0 and distinct[-1] <= 100 and np.median(sample) > 10
+        return bool(is_percentage and wanders and np.ptp(counts) > 1)
+    many = len(distinct) > min(MOST_CLASSES, len(sample) / 2) and distinct[-1] > 2 * MOST_CLASSES
+    return bool(plain in ("fault", "type") and many and rises + falls > len(numbers) / 2)
+
+
+def find_entity(frame: pd.DataFrame, names: Sequence[str]) -> str | None:
+    """The one of these columns that has a usual name for the VM, if any."""
+    found = [name for name in names if plain_name(name) in ENTITY_NAMES]
+    if len(found) > 1:
+        found = [name for name in found if not is_measurement(name, _first_numbers(frame[name]))]
+    return _the_one(found, "entity")
+
+
+def find_time(frame: pd.DataFrame, names: Sequence[str]) -> str | None:
+    """The one of these columns that has a usual name for the time. Dates go before durations."""
+    found = [name for name in names if plain_name(name) in TIME_NAMES]
+    if len(found) > 1:
+        found = [name for name in found if not holds_small_numbers(frame[name])] or found
+    return _the_one(found, "time")
+
+
+def holds_small_numbers(column: pd.Series) -> bool:
+    """Whether the column holds row numbers or durations, which are too small to be dates."""
+    numeric = column.dtype.kind != "M" and holds_numbers(column)
+    return numeric and bool((np.abs(_first_numbers(column)) < _LEAST_DATE).any())
+
+
+def _first_numbers(column: pd.Series) -> Floats:
+    numbers = pd.to_numeric(column.head(_SAMPLE).astype("str"), errors="coerce")
+    return numbers.to_numpy(np.float64, na_value=np.nan)
+
+
+def _the_one(found: list[str], role: str) -> str | None:
+    found = [name for name in found if plain_name(name) == role] or found
     if len(found) > 1:
         raise InputError(f"each of {listed(found)} could be the {role}; choose with {option(role)}")
     return found[0] if found else None
@@ -91,13 +151,16 @@ def packed_fields(
         if name not in names:
             raise InputError(f"the data have no column {name!r}; {suggest(name, names)}")
     free = [name for name in names if name not in chosen]
-    entity = columns.entity or find_column(free, ENTITY_NAMES, "entity")
-    time = columns.time or find_column(free, TIME_NAMES, "time")
+    entity = columns.entity or find_entity(frame, free)
+    time = columns.time or find_time(frame, free)
     others = [name for name in names if name not in (entity, time)]
     metrics, categories = _features(frame, others, columns)
 
-    codes, entities = _entity_codes(frame, entity)
-    stamps = as_times(frame[time]) if time else _row_numbers(codes)
+    if entity:
+        codes, entities = entity_codes(frame[entity])
+    else:
+        codes, entities = np.zeros(len(frame), np.int64), (DEFAULT_ENTITY,) if len(frame) else ()
+    stamps = as_times(frame[time]) if time else row_numbers(codes)
     readings = [column.to_numpy(np.float64, na_value=np.nan) for column in metrics.values()]
     values = finite_or_nan(np.array(readings).reshape(len(metrics), len(frame)).T)
     order = _packing_order(codes, stamps)
@@ -125,7 +188,7 @@ def packed_fields(
         "time": stamps,
         "metrics": tuple(metrics),
         "values": np.ascontiguousarray(values),
-        "categories": {name: _as_text(frame[name])[rows] for name in categories},
+        "categories": {name: as_text(frame[name])[rows] for name in categories},
         "annotations": {name: np.asarray(frame[name])[rows] for name in annotations if annotated},
     }
     return fields, order
@@ -159,10 +222,15 @@ def _features(
     for name in names:
         if name in (*categories, *columns.annotations):
             continue
-        if not is_feature(name) or frame[name].dtype.kind in "Mm":
+        column = frame[name]
+        if column.dtype.kind in "Mm":
             continue
-        if holds_numbers(frame[name]):
-            metrics[name] = _as_numbers(frame[name])
+        if not is_feature(name):
+            numeric = column.dtype.kind in "iuf"
+            if numeric and is_measurement(name, column.to_numpy(float, na_value=np.nan), names):
+                metrics[name] = column
+        elif holds_numbers(column):
+            metrics[name] = _as_numbers(column)
         else:
             categories.append(name)
     return metrics, categories
@@ -175,7 +243,9 @@ def holds_numbers(column: pd.Series) -> bool:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return False
     # In plain Python, since pandas' overhead adds up over a table with a column per series.
-    cells = (str(cell).strip() for cell in column.array.dropna()[:1000].tolist())
+    first = column.array[:_SAMPLE].dropna()
+    first = first if len(first) else column.array.dropna()[:_SAMPLE]
+    cells = (str(cell).strip() for cell in first.tolist())
     given = [cell for cell in cells if cell not in _MISSING]
     return not given or sum(map(bool, map(_NUMBER_LIKE.fullmatch, given))) > len(given) / 2
 
@@ -194,7 +264,7 @@ def _as_numbers(column: pd.Series) -> pd.Series:
     return numbers
 
 
-def _as_text(column: pd.Series) -> Array:
+def as_text(column: pd.Series) -> Array:
     """Text, with "" for missing. A whole number reads the same if a gap made it a float."""
     codes, names = _factorized(column)
     return np.array([*names, ""], dtype=object)[codes]
@@ -207,17 +277,17 @@ def _factorized(column: pd.Series) -> tuple[Ints, list[str]]:
     ]
 
 
-def _entity_codes(frame: pd.DataFrame, column: str | None) -> tuple[Ints, tuple[str, ...]]:
-    if column is None:
-        return np.zeros(len(frame), np.int64), (DEFAULT_ENTITY,) if len(frame) else ()
-    codes, found = _factorized(frame[column])
+def entity_codes(column: pd.Series) -> tuple[Ints, tuple[str, ...]]:
+    """Each row's VM as an index into the VMs' names, which are in order of appearance."""
+    codes, found = _factorized(column)
     if (codes < 0).any():
-        raise InputError(f"column {column!r} names no VM in data row {codes.argmin() + 1}")
+        raise InputError(f"column {column.name!r} names no VM in data row {codes.argmin() + 1}")
     merged, names = pd.factorize(np.array(found, object))
     return merged[codes].astype(np.int64), tuple(names)
 
 
-def _row_numbers(codes: Ints) -> Ints:
+def row_numbers(codes: Ints) -> Ints:
+    """For each row, how many rows of its VM come before it."""
     return pd.Series(codes).groupby(codes).cumcount().to_numpy(np.int64)
 
 

@@ -1,8 +1,11 @@
-"""Delimited text: finding the header row, and reading the cells below it as text."""
+"""Delimited text and sheets: finding the header row, and reading the cells below it as text."""
 
 import csv
 import re
+from collections.abc import Sequence
+from itertools import pairwise
 from statistics import mode
+from typing import Any
 
 import clevercsv
 import pandas as pd
@@ -12,7 +15,7 @@ import pyarrow.csv
 
 from cloudvigil.core.errors import InputError
 from cloudvigil.core.tables.columns import ENTITY_NAMES, TIME_NAMES, plain_name
-from cloudvigil.data.reading.options import Notes, refuse_oversized
+from cloudvigil.data.reading.options import Notes, NotTelemetryError, refuse_oversized
 from cloudvigil.data.reading.times import DATE
 
 _FIRST_LINES = 60
@@ -22,12 +25,58 @@ _DIGITS = re.compile(r"[-+]?[.,]?\d")
 
 def read_delimited(stream: pa.NativeFile, head: str, encoding: str, notes: Notes) -> pd.DataFrame:
     """The table in `stream`, whose text starts with `head`. Without a header, columns count up."""
+    delimiter, rows = first_rows(head)
+    names, first_line = _header(rows, notes)
+    table = _cells(stream, names, delimiter, notes, first_line, encoding)
+    return _without_filler(table, notes)
+
+
+def read_section(lines: str, names: list[str], delimiter: str, notes: Notes) -> pd.DataFrame:
+    """The rows below a header that a tool's format has found."""
+    table = _cells(pa.BufferReader(lines.encode()), names, delimiter, notes)
+    return table[(table != "").any(axis=1)].reset_index(drop=True)
+
+
+def table_of_rows(rows: Sequence[Sequence[Any]], notes: Notes) -> pd.DataFrame:
+    """The table in a sheet. A column of numbers stays one, and other cells become text."""
+    cells = pd.DataFrame(rows, dtype=object)
+    texts = cells.map(lambda cell: str(cell).strip().removesuffix(".0" * isinstance(cell, float)))
+    if not (texts != "").any(axis=None):
+        raise NotTelemetryError("it is empty")
+    names, first_line = _header(texts.head(_FIRST_LINES).to_numpy().tolist(), notes)
+    _refuse_repeated(names)
+    table = texts[first_line:].astype("str").set_axis(names, axis=1).reset_index(drop=True)
+    table = _without_filler(table, notes)
+    for name, column in zip(names, cells[first_line:].to_numpy().T, strict=True):
+        if {type(cell) for cell in column if cell not in ("", name)} in ({float}, {int}):
+            table[name] = pd.to_numeric(table[name].replace("", None))
+    return table
+
+
+def first_rows(head: str) -> tuple[str, list[list[str]]]:
+    """The delimiter, and the cells of the first lines."""
     lines = re.split(r"\r\n|\r|\n", head, maxsplit=_FIRST_LINES)[:_FIRST_LINES]
     delimiter = _delimiter(lines)
-    rows = [
-        [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter))] for line in lines
-    ]
-    names, first_line = _header(rows, notes)
+    return delimiter, [split_line(line, delimiter) for line in lines]
+
+
+def split_line(line: str, delimiter: str) -> list[str]:
+    """The cells of one line."""
+    try:
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter))]
+    except csv.Error as error:
+        raise InputError(f"it is not a table: {error}") from None
+
+
+def _cells(
+    stream: pa.NativeFile,
+    names: list[str],
+    delimiter: str,
+    notes: Notes,
+    first_line: int = 0,
+    encoding: str = "utf-8",
+) -> pd.DataFrame:
+    _refuse_repeated(names)
     refuse_oversized(0, len(names))
     uneven: list[str] = []
 
@@ -57,10 +106,14 @@ def read_delimited(stream: pa.NativeFile, head: str, encoding: str, notes: Notes
     except pa.ArrowInvalid as error:
         if "Empty CSV" not in str(error):
             raise
-    if not length:
-        raise InputError("it has no rows of data")
     notes.warnings += [f"left out a row with too few cells: {text!r:.80}" for text in uneven]
-    return _without_filler(pa.Table.from_batches(batches).to_pandas(), notes)
+    schema = pa.schema(dict.fromkeys(names, pa.large_string()))
+    return pa.Table.from_batches(batches, schema).to_pandas()
+
+
+def _refuse_repeated(names: list[str]) -> None:
+    if (repeated := pd.Index(names).duplicated()).any():
+        raise InputError(f"column {names[repeated.argmax()]!r} appears twice")
 
 
 def _delimiter(lines: list[str]) -> str:
@@ -86,8 +139,6 @@ def _header(rows: list[list[str]], notes: Notes) -> tuple[list[str], int]:
         notes.say("No header: the columns are numbered from 0")
         return [str(column) for column in range(width)], line
     names = [name or f"Unnamed: {column}" for column, name in enumerate(rows[line])]
-    if (repeated := pd.Index(names).duplicated()).any():
-        raise InputError(f"column {names[repeated.argmax()]!r} appears twice")
     return names, line + 1
 
 
@@ -106,14 +157,28 @@ def _is_data(row: list[str], later: list[str]) -> bool:
 
 
 def _without_filler(table: pd.DataFrame, notes: Notes) -> pd.DataFrame:
-    """Without rows of empty cells, and without the header where it comes again."""
-    names = [name for name in table.columns if not name.startswith("Unnamed: ")][:2]
+    """Without rows of empty cells. Where a header comes again, the rows below it follow it."""
+    names = [name for name in table.columns if not name.startswith("Unnamed: ")]
+    if not names:
+        return table
     # The first column finds the few rows that are worth a closer look.
-    first = table[names[0]]
-    suspects = table[(first == "") | first.str.endswith(names[0])]
+    words = [mark + name for name in names if not name.isdigit() for mark in ("", "\ufeff")]
+    suspects = table[table[names[0]].isin(["", *words])]
     blank = (suspects == "").all(axis=1) & (len(table.columns) > 1)
-    header = suspects[names[-1]] == names[-1] if not names[-1].isdigit() else blank & False
+    headers = suspects[suspects.isin(words).sum(axis=1) >= max(min(len(names), 2), len(names) / 2)]
     notes.count("Blank rows skipped", blank.sum())
-    notes.count("Repeated headers skipped", header.sum())
-    filler = suspects.index[blank | header]
-    return table.drop(index=filler).reset_index(drop=True) if len(filler) else table
+    notes.count("Repeated headers skipped", len(headers))
+    if not (blank.any() or len(headers)):
+        return table
+    rows, layouts = table.drop(index=[*blank.index[blank], *headers.index]), {-1: list(table)}
+    for line, cells in zip(headers.index, headers.to_numpy(), strict=True):
+        own = [cell.lstrip("\ufeff") or f"Unnamed: {place}" for place, cell in enumerate(cells)]
+        if own != next(reversed(layouts.values())):
+            _refuse_repeated(own)
+            notes.say("A later header has other columns or another order, and was followed")
+            layouts[line] = own
+    sections = [
+        rows.loc[start + 1 : stop].set_axis(layouts[start], axis=1)
+        for start, stop in pairwise([*layouts, len(table)])
+    ]
+    return pd.concat(sections, ignore_index=True).fillna("")

@@ -1,40 +1,50 @@
-"""Files and folders in, Telemetry out."""
+"""Files, folders or a DataFrame in, Telemetry out."""
 
 import os
-import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import charset_normalizer
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet
 
 from cloudvigil.core.errors import DataWarning, InputError, listed
-from cloudvigil.core.tables.columns import DEFAULT_ENTITY, Columns, with_plain_columns
+from cloudvigil.core.tables.columns import with_plain_columns
 from cloudvigil.core.tables.telemetry import Telemetry
-from cloudvigil.data.reading.delimited import read_delimited
-from cloudvigil.data.reading.exports import NotAnExportError, read_export
-from cloudvigil.data.reading.options import Notes, ReadOptions, refuse_oversized
-from cloudvigil.data.reading.repeats import pack_merged
-from cloudvigil.data.reading.shapes import Shaper
-from cloudvigil.preprocessing import running_totals
+from cloudvigil.data.reading.containers import read_file
+from cloudvigil.data.reading.folders import files_in, named_by_paths
+from cloudvigil.data.reading.folders import stem as stem
+from cloudvigil.data.reading.formats import read_table
+from cloudvigil.data.reading.joining import join
+from cloudvigil.data.reading.options import Notes, NotTelemetryError, ReadOptions, refuse_oversized
+from cloudvigil.data.reading.parts import Part
 
 Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
-
-MOST_JSON_BYTES = 1_000_000_000
-_HEAD_BYTES = 1 << 24
-_IN_FOLDERS = (".csv", ".tsv", ".parquet", ".json")
-_JSON = re.compile(r'\s*(\[\s*[\[{\]]|\{\s*["}])')
 
 
 @dataclass(frozen=True)
 class Reading:
-    """What was read, and what the user should know about it."""
+    """What was read, and what the user should know about it.
+
+    Attributes
+    ----------
+    data : Telemetry
+        The readings, grouped by VM and in time order.
+    notes : Notes
+        `notes.lines()` says what was assumed or repaired, and `notes.warnings` what is missing.
+    files : tuple of Path
+        The files that were read.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"time": ["2025-01-31 14:00"], "cpu": ["12.5%"]})
+    >>> read_files(table, ReadOptions()).notes.lines()
+    ['Times without a zone were read as UTC', 'cpu is in %']
+    """
 
     data: Telemetry
     notes: Notes
@@ -42,9 +52,31 @@ class Reading:
 
 
 def read(paths: Paths | pd.DataFrame, **options: Any) -> Telemetry:
-    """Read files or folders of CSV, TSV, Parquet, or Prometheus or CloudWatch JSON, in any shape.
+    """Read telemetry as people and monitoring tools save it.
 
-    `options` are the fields of `ReadOptions`. Rows come back grouped by VM and in time order.
+    Tables may be CSV, TSV, Parquet or workbooks, in any shape and spelling. The output of
+    Prometheus, CloudWatch, InfluxDB, perfmon, sadf, dstat, vmstat, Zabbix, Azure Monitor and
+    `docker stats` is recognised by its header. Data that are left out raise a `DataWarning`.
+
+    Parameters
+    ----------
+    paths : str, Path, a sequence of them, or DataFrame
+        Files and folders. A DataFrame is treated as a file's table would be.
+    **options
+        The fields of `ReadOptions`. An ambiguous file's error names the one that it needs.
+
+    Returns
+    -------
+    Telemetry
+        The rows, grouped by VM and in time order.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("export.csv").write_text("Host;Zeit;Memory\\n007;31.01.2025 14:00;1,5 KiB\\n")
+    >>> read("export.csv", timezone="Europe/Berlin").to_frame()
+      entity                      time  Memory
+    0    007 2025-01-31 13:00:00+00:00  1536.0
     """
     reading = read_files(paths, ReadOptions(**options))
     for warning in reading.notes.warnings:
@@ -53,101 +85,77 @@ def read(paths: Paths | pd.DataFrame, **options: Any) -> Telemetry:
 
 
 def read_files(paths: Paths | pd.DataFrame, options: ReadOptions) -> Reading:
-    """Like `read`, with a record of what was assumed and repaired."""
+    """Like `read`, with a record of what was assumed, repaired and left out.
+
+    Parameters
+    ----------
+    paths : str, Path, a sequence of them, or DataFrame
+        Files and folders, or a table.
+    options : ReadOptions
+        What the files leave ambiguous.
+
+    Returns
+    -------
+    Reading
+        The telemetry, the notes and the files.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"time": [1, 2], "web-01 cpu": [5, 6], "web-02 cpu": [7, 8]})
+    >>> read_files(table, ReadOptions()).data.entities
+    ('web-01', 'web-02')
+    """
+    notes = Notes()
     if isinstance(paths, pd.DataFrame):
-        notes, table = Notes(), with_plain_columns(paths)
-        if table.empty:
-            raise InputError("the table has no rows of data")
-        frame = Shaper(options, notes, DEFAULT_ENTITY, "value").tidy(table)
-        return Reading(_joined([frame], options, notes), notes)
+        parts = {Path(): read_table(with_plain_columns(paths), options, notes)}
+        return Reading(_fleet(parts, True, options, notes), notes)
+
     given = [Path(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-    files = list(dict.fromkeys(file for path in given for file in _files(path)))
-    notes, frames = Notes(), []
-    for file in files:
-        # One file alone gets plain names, so that a model of train.csv applies to test.csv.
-        names = (DEFAULT_ENTITY, "value") if given == [file] else (stem(file), stem(file))
-        try:
-            frames.append(Shaper(options, notes, *names).tidy(_table(file, notes)))
-        except (ValueError, OSError, pa.ArrowException) as error:
-            if file in given or not isinstance(error, NotAnExportError):
-                raise InputError(f"{file}: {error}") from error
-            notes.count("JSON files that are not telemetry, skipped", 1)
+    parts, files, others, cells = {}, [], [], 0
+    for file in dict.fromkeys(file for path in given for file in files_in(path, notes)):
+        with _errors_naming(file):
+            try:
+                found = read_file(file, options, notes)
+            except NotTelemetryError as error:
+                if file in given:
+                    raise
+                if file.suffix == ".json":
+                    others.append(file.name)
+                else:
+                    notes.warnings.append(f"skipped {file}: {error}")
+                continue
+            cells += sum(len(part) * len(part.metrics) for own in found.values() for part in own)
+            refuse_oversized(cells, 1)
+        parts |= found
+        files.append(file)
+    if others:
+        notes.say(f"JSON files that are not telemetry, skipped: {listed(others, 10)}")
     pa.default_memory_pool().release_unused()
-    try:
-        return Reading(_joined(frames, options, notes), notes, tuple(files))
-    except InputError as error:
-        raise InputError(f"{listed(given)}: {error}") from None
+    with _errors_naming(listed(given)):
+        return Reading(
+            _fleet(parts, given == list(parts) and len(given) == 1, options, notes),
+            notes,
+            tuple(files),
+        )
 
 
-def stem(file: Path) -> str:
-    """The name of the VM in a file that names none."""
-    return Path(file.name.removesuffix(".gz")).stem
-
-
-def _files(path: Path) -> list[Path]:
-    if path.is_file():
-        return [path]
-    if not path.is_dir():
-        raise InputError(f"{path}: no such file or folder")
-    visible = [file for file in sorted(path.rglob("[!.~]*")) if file.is_file()]
-    for endings in (_IN_FOLDERS, (".txt",)):
-        if found := [f for f in visible if f.name.lower().removesuffix(".gz").endswith(endings)]:
-            return found
-    raise InputError(f"{path} holds no file that ends in {listed(_IN_FOLDERS)} or .txt")
-
-
-def _table(file: Path, notes: Notes) -> pd.DataFrame:
-    with file.open("rb") as raw:
-        magic = raw.read(4)
-    if magic == b"PAR1":
-        metadata = pyarrow.parquet.read_metadata(file)
-        refuse_oversized(metadata.num_rows, metadata.num_columns)
-        if not metadata.num_rows:
-            raise InputError("it has no rows of data")
-        return with_plain_columns(pd.read_parquet(file))
-    if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        raise InputError("it is a workbook or a zip archive; save the sheet as CSV, or unpack it")
-
-    def opened() -> pa.NativeFile:
-        return pa.input_stream(file, compression="gzip" if magic[:2] == b"\x1f\x8b" else None)
-
-    with opened() as stream:
-        head = stream.read(_HEAD_BYTES)
-    # Cut at a line end, which no character straddles.
-    head = head if len(head) < _HEAD_BYTES else head[: head.rfind(b"\n") // 2 * 2] or head
-    text = charset_normalizer.from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
-        raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252")
-    with opened() as stream:
-        if not _JSON.match(str(text)):
-            return read_delimited(stream, str(text), text.encoding.replace("_", "-"), notes)
-        content = b"".join(stream.read(_HEAD_BYTES) for _ in range(MOST_JSON_BYTES // _HEAD_BYTES))
-        if stream.read(1):
-            raise InputError(f"it is larger than the limit for JSON, {MOST_JSON_BYTES:,} bytes")
-    return read_export(content.decode(text.encoding).lstrip("\ufeff"), notes)
-
-
-def _joined(frames: list[pd.DataFrame], options: ReadOptions, notes: Notes) -> Telemetry:
-    if not frames:
+def _fleet(
+    by_path: dict[Path, list[Part]], alone: bool, options: ReadOptions, notes: Notes
+) -> Telemetry:
+    parts = named_by_paths(by_path, alone, notes)
+    if not parts:
         raise InputError("no telemetry was found")
-    if len({"time" in frame and frame["time"].dtype.kind for frame in frames}) > 1:
-        raise InputError("some of the files have dates and some have none")
-    refuse_oversized(sum(map(len, frames)), len({name for frame in frames for name in frame}))
-    frame = pd.concat(frames, ignore_index=True)
-    frames.clear()
-    empty = [name for name in frame.columns.drop("entity") if frame[name].isna().all()]
-    if named := [name for name in empty if not name.startswith("Unnamed: ")]:
-        notes.say(f"Columns without any reading, left out: {listed(named)}")
-    time = "time" if "time" in frame else None
-    columns = Columns(
-        "entity", time, options.metrics, options.categories, options.annotations, repeats="merge"
-    )
-    kept = {*(options.metrics or ()), *options.categories, *options.annotations}
-    frame = frame.drop(columns=[name for name in empty if name not in kept])
-    data = pack_merged(frame, columns, options, notes)
-    if not data.metrics:
-        raise InputError(f"no column holds numeric readings; the columns are {listed(frame, 8)}")
-    totals = np.any([running_totals(vm.values[:2000]) for _, vm in data.by_entity()], axis=0)
-    if totals.any():
-        notes.say(f"These look like running totals: {listed(np.array(data.metrics)[totals])}")
-    return data
+    series = [((*part.vms, *part.metrics), part.unfinished) for part in parts]
+    if cut := {key for key, more in series if more} - {key for key, more in series if not more}:
+        names = listed(sorted(" ".join(key) for key in cut))
+        notes.warnings.append(f"the export is incomplete: a later page continues {names}")
+    return join(parts, options, notes)
+
+
+@contextmanager
+def _errors_naming(source: object) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, OSError, pa.ArrowException) as error:
+        raise InputError(f"{source}: {error}") from error

@@ -23,9 +23,21 @@ _PREFIXES = {
     "Bil": 1e9,
     "Tri": 1e12,
 }
-_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "hour": 3600}
-_SECONDS |= {"mins": 60, "h": 3600, "hours": 3600, "day": 86_400, "days": 86_400}
-_PREFIXED = re.compile(rf"({'|'.join(_PREFIXES)})( .+|(?:B|b|bit|p|Hz|W)?(?:/s|ps)?)")
+_FRACTIONS = {"m": 1e-3, "u": 1e-6, "n": 1e-9}
+_SECONDS = {
+    name: seconds
+    for names, seconds in (
+        ("s sec", 1),
+        ("min mins", 60),
+        ("h hour hours", 3600),
+        ("d day days", 86_400),
+        ("week weeks", 604_800),
+        ("year years", 31_536_000),
+    )
+    for name in names.split()
+}
+_FRACTION = re.compile(r"([mun])(s|B|W|Hz|(?:B|b|bit|p|req|ops|io)(?:/s|ps))")
+_PREFIXED = re.compile(rf"({'|'.join(_PREFIXES)})( .+|(?:B|b|bit|p|req|ops|io|Hz|W)?(?:/s|ps)?)")
 
 
 def find_decimal(columns: Iterable[pd.Series]) -> str | None:
@@ -36,6 +48,7 @@ def find_decimal(columns: Iterable[pd.Series]) -> str | None:
         name: sample.str.contains(
             rf"^[-+]?(?:0?|\d{{4,}}|.*\d[^\d{mark}]\d{{3}})[{mark}]\d+[^.,]*$"
             rf"|^[^{mark}]*\d[{mark}](?:\d\d?|\d{{4,}})(?:[^\d.,][^.,]*)?$"
+            rf"|^[-+]?\d{{1,3}}(?:[{'.,'.replace(mark, '')}]\d{{3}}){{2,}}$"
         ).sum()
         for name, mark in _MARKS.items()
     }
@@ -61,6 +74,8 @@ def parse_numbers(column: pd.Series, decimal: str | None, notes: Notes) -> Float
     if pd.api.types.is_numeric_dtype(column):
         return column.to_numpy(np.float64, na_value=np.nan)
     if decimal != "comma" and (plain := plain_numbers(column)) is not None:
+        if decimal is None and (np.abs(np.modf(plain)[0]) > 0).any():
+            _refuse_grouping_points(column.astype("str"), plain)
         return plain
     if decimal == "comma" and not column.str.contains(".", regex=False).any():
         notes.say(_COMMA_REMARK)
@@ -71,10 +86,7 @@ def parse_numbers(column: pd.Series, decimal: str | None, notes: Notes) -> Float
     texts = texts[~texts.isin(MISSING_MARKS) & ~texts.str.fullmatch(r"[-+]?([Ii]nf(inity)?|∞)")]
     decimal = decimal or find_decimal([texts[texts.str.contains(",")]])
     if decimal is None and (grouped := texts[texts.str.match(r"[-+]?\d+,\d{3}(\D|$)")]).size:
-        raise InputError(
-            f"column {column.name!r}: the comma in {grouped.iloc[0]!r} could mark decimals or "
-            f"thousands; say which with {option('decimal', 'comma')} or point"
-        )
+        raise _ambiguous(column.name, "comma", grouped.iloc[0])
     if decimal == "comma":
         notes.say(_COMMA_REMARK)
 
@@ -93,13 +105,41 @@ def parse_numbers(column: pd.Series, decimal: str | None, notes: Notes) -> Float
     number, unit = (pc.struct_field(parts, name).to_pandas() for name in ("number", "unit"))
     number = number.str.replace(group, "", regex=True).str.replace(mark, ".").astype(float)
     values = np.full(len(found), np.nan)
-    values[texts.index] = number * _factors(unit.str.strip(), str(column.name), notes)
+    unit = unit.str.strip().str.replace(
+        "[\N{MICRO SIGN}\N{GREEK SMALL LETTER MU}]", "u", regex=True
+    )
+    values[texts.index] = number * _factors(unit, number, str(column.name), notes)
     return values[codes]
 
 
-def _factors(units: pd.Series, column: str, notes: Notes) -> pd.Series:
+def _refuse_grouping_points(texts: pd.Series, numbers: Floats) -> None:
+    """950 beside 12.500: whoever writes decimals gives all numbers their zeros, or none."""
+    dotted = texts.str.contains(".", regex=False).to_numpy(bool, na_value=False)
+    whole = numbers[~dotted & np.isfinite(numbers)]
+    grouped = texts[dotted]
+    if not (len(whole) and grouped.str.fullmatch(r"[-+]?[1-9]\d{0,2}\.\d{3}").all()):
+        return
+    if np.abs(whole).max() < 1000 and (
+        grouped.str.endswith("0").any() or np.median(whole) > 10 * np.median(numbers[dotted])
+    ):
+        raise _ambiguous(texts.name, "point", grouped.iloc[0])
+
+
+def _ambiguous(column: object, mark: str, text: str) -> InputError:
+    return InputError(
+        f"column {column!r}: the {mark} in {text!r} could mark decimals or thousands; say which "
+        f"mark is the decimal one with {option('decimal', 'comma')} or point"
+    )
+
+
+def _factors(units: pd.Series, numbers: pd.Series, column: str, notes: Notes) -> pd.Series:
     """What takes each reading to the column's one unit."""
     meanings = {unit: _meaning(unit) for unit in units.unique()}
+    if "m" in meanings and any(base == "s" for _, base in meanings.values()):
+        meanings["m"] = (60.0, "s")
+    elif meanings.keys() & _FRACTIONS and meanings.keys() <= {"", "k", *_FRACTIONS}:
+        notes.say(f"In {column}, 900m was read as 0.9, as Kubernetes writes it")
+        meanings |= {unit: (_FRACTIONS[unit], "") for unit in meanings.keys() & _FRACTIONS}
     bases = {base for _, base in meanings.values()} - {""}
     for bits, whole in (("b", "B"), ("b/s", "B/s")):
         if bases == {bits, whole}:
@@ -107,6 +147,11 @@ def _factors(units: pd.Series, column: str, notes: Notes) -> pd.Series:
             meanings |= {u: (f / 8, whole) for u, (f, base) in meanings.items() if base == bits}
     if len(bases) > 1:
         raise InputError(f"column {column!r} mixes the units {listed(sorted(bases))}")
+    scaled = [unit for unit, (factor, base) in meanings.items() if base and factor != 1]
+    if scaled and (bare := numbers[(units == "") & (numbers != 0)]).size:
+        raise InputError(
+            f"column {column!r} has readings in {scaled[0]}, but {bare.iloc[0]:g} has no unit"
+        )
     if bases:
         notes.say(f"{column} is in {bases.pop()}")
     return units.map({unit: factor for unit, (factor, _) in meanings.items()}).astype(float)
@@ -116,6 +161,7 @@ def _meaning(unit: str) -> tuple[float, str]:
     """A unit's size in its base unit, and that base. Case tells bits from bytes."""
     if unit in _SECONDS:
         return _SECONDS[unit], "s"
-    prefixed = _PREFIXED.fullmatch(unit)
-    factor, base = (_PREFIXES[prefixed[1]], prefixed[2].strip()) if prefixed else (1.0, unit)
+    factor, base = 1.0, unit
+    if prefixed := _PREFIXED.fullmatch(unit) or _FRACTION.fullmatch(unit):
+        factor, base = (_PREFIXES | _FRACTIONS)[prefixed[1]], prefixed[2].strip()
     return factor, re.sub(r"^(B|b|p)(?:it)?ps$", r"\1/s", base).replace("bit", "b")

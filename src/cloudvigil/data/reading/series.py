@@ -49,7 +49,7 @@ def name_series(
     Where series share both, the labels that differ join the metric's name, so none is lost.
     Given the `known` names of an earlier call, the labels in those join it instead.
     """
-    keys = [(_vm(labels, entity_label) or vm, labels.get(METRIC) or metric) for labels in series]
+    keys = [(vm_of(labels, entity_label) or vm, labels.get(METRIC) or metric) for labels in series]
     telling = _labels_that_differ(keys, series) if known is None else _labels_in(known)
     if not any(telling.values()):
         return keys
@@ -77,14 +77,15 @@ def _labels_that_differ(
 def _labels_in(names: Sequence[str]) -> dict[str, set[str]]:
     telling: dict[str, set[str]] = defaultdict(set)
     for name in names:
-        telling[name.partition("{")[0]].update(re.findall(r"[{,](\w+)=", name))
+        telling[name.partition("{")[0]].update(re.findall(r"[{,]([^{},=]+)=", name))
     return telling
 
 
-def _vm(labels: Labels, entity_label: str | None) -> str | None:
+def vm_of(labels: Labels, entity_label: str | None) -> str | None:
+    """The value of `entity_label`, or else of a label with a usual name for the VM."""
     if entity_label and entity_label in labels:
         return labels[entity_label]
-    by_name = {plain_name(label): value for label, value in labels.items()}
+    by_name = {plain_name(label): value for label, value in labels.items() if value}
     return next((by_name[name] for name in ENTITY_NAMES if name in by_name), None)
 
 

@@ -1,180 +1,210 @@
-"""From a table of any shape to one with a row per VM and time."""
+"""Plain tables of any shape: a row per VM and time, a row per reading, or a column per series."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from cloudvigil.core.arrays import Array, Ints
-from cloudvigil.core.errors import InputError, listed, option
+from cloudvigil.core.arrays import Array, Floats
+from cloudvigil.core.errors import InputError
 from cloudvigil.core.tables.columns import (
     ENTITY_NAMES,
-    Columns,
+    as_text,
+    entity_codes,
+    find_entity,
     holds_numbers,
     is_feature,
+    is_measurement,
     plain_name,
 )
-from cloudvigil.core.tables.telemetry import Telemetry
-from cloudvigil.data.reading.keys import entity_column, pop_times, without_untimed_ends
+from cloudvigil.data.reading.keys import (
+    chosen_column,
+    guess_entity,
+    pop_times,
+    series_columns,
+    without_untimed_ends,
+)
 from cloudvigil.data.reading.numbers import find_decimal, parse_numbers, plain_numbers
-from cloudvigil.data.reading.options import Notes, ReadOptions, refuse_oversized
-from cloudvigil.data.reading.repeats import pack_merged
-from cloudvigil.data.reading.series import METRIC, Labels, name_series, parse_legends
-from cloudvigil.preprocessing import steps_by_vm, to_grid
+from cloudvigil.data.reading.options import Notes, ReadOptions
+from cloudvigil.data.reading.parts import (
+    UNNAMED,
+    Part,
+    group_codes,
+    group_rows,
+    long_series,
+    named_by_labels,
+)
+from cloudvigil.data.reading.series import METRIC, parse_legends, vm_of
+from cloudvigil.data.reading.spacing import side_by_side
 
-_VALUE_NAMES = ("value", "val", "reading", "metricvalue")
+VALUE_NAMES = ("value", "val", "reading", "metricvalue")
 _METRIC_NAMES = (
-    "metric",
-    "metricname",
-    "name",
-    "variable",
-    "field",
-    "measurement",
-    "kpi",
-    "series",
+    *("metric", "metricname", "name", "variable", "field", "measurement", "kpi", "series"),
 )
 
 
-@dataclass(frozen=True)
-class Shaper:
-    """Reshapes one file's table. `vm` and `metric` stand in where the file names none."""
+def read_plain(table: pd.DataFrame, options: ReadOptions, notes: Notes) -> list[Part]:
+    """The readings of a table that no tool's format claims. Uses `table` up."""
+    table = without_untimed_ends(table, options, notes)
+    times = pop_times(table, options, notes)
+    readings = [name for name in table.columns if _is_reading(table[name], options)]
+    decimal = options.decimal or find_decimal(table[name] for name in readings)
+    value = readings[0] if len(readings) == 1 and plain_name(readings[0]) in VALUE_NAMES else None
+    if value and (legend := _legend_column(table, times, options)):
+        return _from_readings(table, times, legend, value, options, notes)
 
-    options: ReadOptions
-    notes: Notes
-    vm: str
-    metric: str
-
-    def tidy(self, table: pd.DataFrame) -> pd.DataFrame:
-        """The columns `entity` and `time` (if any), with readings as numbers. Uses `table` up."""
-        table = without_untimed_ends(table, self.options, self.notes)
-        times = pop_times(table, self.options, self.notes)
-        readings = [name for name in table.columns if self._is_reading(table[name])]
-        decimal = self.options.decimal or find_decimal(table[name] for name in readings)
-        if len(readings) == 1 and plain_name(readings[0]) in _VALUE_NAMES:
-            labels = [name for name in table.columns if self._is_label(name, readings[0])]
-            # A JSON export's labels arrive as categories.
-            if any(
-                plain_name(name) in _METRIC_NAMES or table[name].dtype == "category"
-                for name in labels
-            ):
-                return self._from_readings(table, times, labels, readings[0], decimal)
-
-        legends = parse_legends(readings, self.options.columns == "vms") if readings else None
-        in_legends = legends and self.options.entity in legends[0]
-        entity = None if in_legends else entity_column(table, times, self.options, self.notes)
-        for name in table.columns.drop(entity or []):
-            if name in readings:
-                table[name] = parse_numbers(table[name], decimal, self.notes)
-            elif name not in self.options.categories and table[name].dtype == "str":
-                numbers = plain_numbers(table[name])
-                table[name] = table[name] if numbers is None else numbers
-        if entity is None and legends and self.options.columns != "metrics":
-            return self._from_columns(table[readings], times, legends)
-        if entity is None and len(readings) > 1 and not self.options.columns:
-            self.notes.say("No VM column: the columns were read as metrics (or pass --columns vms)")
-        vms = table.pop(entity).replace("", None) if entity else self.vm
-        table = table.rename(columns={key: f"{key} (unused)" for key in ("entity", "time")})
-        return table.assign(entity=vms, **({} if times is None else {"time": times}))
-
-    def _is_reading(self, column: pd.Series) -> bool:
-        name, options = str(column.name), self.options
-        if name in (options.entity, *options.categories, *options.annotations):
-            return False
-        return name in (options.metrics or ()) or (is_feature(name) and holds_numbers(column))
-
-    def _is_label(self, name: str, value: str) -> bool:
-        names_vm = name == self.options.entity or plain_name(name) in ENTITY_NAMES
-        return names_vm or (name not in (value, *self.options.annotations) and is_feature(name))
-
-    def _from_readings(
-        self,
-        table: pd.DataFrame,
-        times: Array | None,
-        labels: list[str],
-        value: str,
-        decimal: str | None,
-    ) -> pd.DataFrame:
-        """From a row per VM, metric and time."""
-        codes = table.groupby(labels, sort=False, dropna=False, observed=True).ngroup().to_numpy()
-        distinct = table[labels].iloc[np.unique(codes, return_index=True)[1]].astype("str")
-        names = self._names(self._labels(distinct.fillna("")))
-        metric_codes, metrics = pd.factorize(pd.Series([metric for _, metric in names]))
-        values = np.empty(len(table))
-        for code, column in table[value].groupby(metric_codes[codes]):
-            values[column.index] = parse_numbers(column.rename(metrics[code]), decimal, self.notes)
-        rest = {name: table[name] for name in table.columns.drop([*labels, value])}
-        return self._pivot(names, codes, times, values, rest)
-
-    def _labels(self, distinct: pd.DataFrame) -> list[Labels]:
-        by_name = {plain_name(name): name for name in distinct.columns}
-        legend = next((by_name[name] for name in _METRIC_NAMES if name in by_name), None)
-        legend = METRIC if METRIC in distinct else legend
-        series = distinct.rename(columns={legend: METRIC}).to_dict("records")
-        others = [name for name in distinct.columns if name != legend]
-        if self.options.entity in others or any(plain_name(n) in ENTITY_NAMES for n in others):
-            return list(series)
-        is_series = plain_name(legend or "") == "series" and self.options.columns != "metrics"
-        if legend and (parsed := parse_legends(list(distinct[legend]), is_series)):
-            return [{**own, METRIC: "", **new} for own, new in zip(series, parsed, strict=True)]
-        varying = [name for name in others if distinct[name].nunique() > 1]
-        if len(varying) == 1 and plain_name(varying[0]) not in ("unit", "query", "statistic"):
-            self.notes.say(f"Column {varying[0]!r} was taken to name the VM")
-            return [labels | {"entity": labels[varying[0]]} for labels in series]
-        return list(series)
-
-    def _from_columns(
-        self, table: pd.DataFrame, times: Array | None, legends: list[Labels]
-    ) -> pd.DataFrame:
-        """From a column per series."""
-        self.notes.say("Each column was read as one series (or pass --columns metrics)")
-        codes = np.repeat(np.arange(len(legends)), len(table))
-        times = None if times is None else np.tile(times, len(legends))
-        return self._pivot(self._names(legends), codes, times, table.to_numpy().T.ravel(), {})
-
-    def _names(self, series: Sequence[Labels]) -> list[tuple[str, str]]:
-        entity = self.options.entity
-        if entity and not any(entity in labels for labels in series):
-            raise InputError(f"{option('entity')} must be one of the labels {listed(series[0])}")
-        return name_series(series, self.vm, self.metric, entity)
-
-    def _pivot(
-        self,
-        names: list[tuple[str, str]],
-        codes: Ints,
-        times: Array | None,
-        values: Array,
-        annotations: dict[str, pd.Series],
-    ) -> pd.DataFrame:
-        """A row per VM and time, from readings of the series `names[codes]`."""
-        by_title = {f"{vm}, {metric}": (vm, metric) for vm, metric in names}
-        titles = pd.Categorical([f"{vm}, {metric}" for vm, metric in names])[codes]
-        frame = pd.DataFrame({"entity": titles, "value": values, **annotations})
-        frame = frame if times is None else frame.assign(time=times)
-        columns = Columns("entity", None if times is None else "time", ["value"], repeats="merge")
-        series = pack_merged(frame, columns, self.options, self.notes)
-        vms, metrics = (
-            pd.Categorical(part, pd.unique(pd.Series(part)))
-            for part in zip(*(by_title[title] for title in series.entities), strict=True)
+    legends = parse_legends(readings, options.columns == "vms") if readings else None
+    entity = None
+    if not (legends and options.entity in legends[0]):
+        entity = chosen_column(table, options.entity) or _entity(
+            table, times, readings, options, notes
         )
-        series = self._aligned(series, vms.codes)
-        keys = pd.DataFrame({"entity": vms[series.codes], "time": series.time})
-        rows = keys.groupby(["entity", "time"], sort=False, observed=True).ngroup().to_numpy()
-        first = np.unique(rows, return_index=True)[1]
-        refuse_oversized(len(first), len(metrics.categories))
-        wide = np.full((len(first), len(metrics.categories)), np.nan)
-        wide[rows, metrics.codes[series.codes]] = series.values[:, 0]
-        keys = keys.assign(**series.annotations).take(first).reset_index(drop=True)
-        return pd.concat([keys, pd.DataFrame(wide, columns=metrics.categories)], axis=1)
+    metrics = {}
+    for name in table.columns.drop(entity or []):
+        if name in readings:
+            metrics[name] = parse_numbers(table.pop(name), decimal, notes)
+        elif (numbers := _measured(table[name], table, readings, options)) is not None:
+            notes.say(f"Column {name!r} holds measurements, and was read as a metric")
+            metrics[name] = numbers
+            del table[name]
+    if entity is None and legends and options.columns != "metrics":
+        notes.say("Each column was read as one series (or pass --columns metrics)")
+        notes.left_out(name for name in (*table, *metrics) if name not in readings)
+        series = [
+            Part((UNNAMED,), times, {UNNAMED: metrics[name]}, labels=labels)
+            for name, labels in zip(readings, legends, strict=True)
+        ]
+        return named_by_labels(series, options, notes)
+    if entity is None and len(metrics) > 1 and not options.columns:
+        notes.say("No VM column: the columns were read as metrics (or pass --columns vms)")
+    return _from_rows(table, times, entity, metrics, options, notes)
 
-    def _aligned(self, series: Telemetry, vms: Array) -> Telemetry:
-        """On one grid, if a VM's series are not stamped alike."""
-        stamps = pd.DataFrame({"vm": vms[series.codes], "time": series.ticks}).drop_duplicates()
-        longest = pd.Series(series.lengths).groupby(vms).max()
-        if not series.dated or len(stamps) <= 1.1 * longest.sum():
-            return series
-        step = pd.Timedelta(int(steps_by_vm(series).max()) or 1)
-        self.notes.say(
-            f"A VM's series had different stamps, and were averaged to {step.total_seconds():g} s"
-        )
-        return to_grid(series, step)
+
+def _is_reading(column: pd.Series, options: ReadOptions) -> bool:
+    name = str(column.name)
+    if name in (options.entity, *options.categories, *options.annotations):
+        return False
+    numeric = column.dtype.kind not in "Mm" and is_feature(name) and holds_numbers(column)
+    return numeric or name in (options.metrics or ())
+
+
+def _measured(
+    column: pd.Series, table: pd.DataFrame, readings: list[str], options: ReadOptions
+) -> Floats | None:
+    """The readings in a column that is named like a target or an identifier, if it holds any."""
+    name = str(column.name)
+    set_aside = name in (*options.categories, *options.annotations) or column.dtype.kind in "Mmb"
+    if not set_aside and holds_numbers(column):
+        # Addresses and dates look like numbers at first.
+        with suppress(InputError):
+            numbers = parse_numbers(column, options.decimal or find_decimal([column]), Notes())
+            return numbers if is_measurement(name, numbers, [*table, *readings]) else None
+    return None
+
+
+def _entity(
+    table: pd.DataFrame,
+    times: Array | None,
+    readings: list[str],
+    options: ReadOptions,
+    notes: Notes,
+) -> str | None:
+    taken = {*readings, *options.annotations, *options.categories}
+    free = [name for name in table.columns if name not in taken]
+    return find_entity(table, free) or guess_entity(table[free], times, notes)
+
+
+def _from_rows(
+    table: pd.DataFrame,
+    times: Array | None,
+    entity: str | None,
+    metrics: dict[str, Floats],
+    options: ReadOptions,
+    notes: Notes,
+) -> list[Part]:
+    """From a row per VM and time. `table` holds the columns that are no metrics."""
+    codes, vms = np.zeros(len(table), np.int64), tuple[str, ...]([UNNAMED])
+    if entity:
+        codes, vms = entity_codes(table.pop(entity).replace("", None))
+    free = table.drop(columns=[*options.categories, *options.annotations], errors="ignore")
+    keys = (
+        [] if options.repeats == "merge" else series_columns(free, codes, times, metrics.values())
+    )
+    rest = table.drop(columns=keys)
+    texts = [
+        name
+        for name in rest
+        if name in options.categories
+        or (name in free and is_feature(name) and rest[name].dtype.kind not in "Mm")
+    ]
+    categories = {name: as_text(rest[name]) for name in texts}
+    whole = Part(vms, times, metrics, codes, categories, _annotations(rest.drop(columns=texts)))
+    if not keys:
+        return [whole]
+    notes.say(f"A VM's series were told apart by {' and '.join(map(repr, keys))}")
+    return [
+        replace(whole.take(rows), vms=(vms[codes[rows[0]]],), codes=None, labels=labels)
+        for labels, rows in group_rows(table[keys].assign(entity=codes))
+    ]
+
+
+def _annotations(table: pd.DataFrame) -> dict[str, Array]:
+    """The columns as arrays, of numbers where they hold nothing else."""
+    columns = {}
+    for name in table.columns:
+        numbers = plain_numbers(table[name]) if table[name].dtype == "str" else None
+        columns[name] = np.asarray(table[name]) if numbers is None else numbers
+    return columns
+
+
+def _legend_column(table: pd.DataFrame, times: Array | None, options: ReadOptions) -> str | None:
+    """The column that names each row's metric, if there is one."""
+    by_name = {
+        plain_name(name): name
+        for name in table.columns
+        if name not in (options.entity, *options.annotations)
+    }
+    if METRIC in table:
+        return METRIC
+    if named := next((by_name[name] for name in _METRIC_NAMES if name in by_name), None):
+        return named
+    # A `type` may as well be the class of a row, in which case its values do not run in parallel.
+    if "type" in by_name and times is not None:
+        vms = [name for name in table if _names_vm(name, options)]
+        first = group_codes(table[vms]) == 0
+        codes = group_codes(table.loc[first, [by_name["type"]]])
+        return by_name["type"] if side_by_side(codes, times[first].view(np.int64)) else None
+    return None
+
+
+def _names_vm(name: str, options: ReadOptions) -> bool:
+    return name == options.entity or plain_name(name) in ENTITY_NAMES
+
+
+def _from_readings(
+    table: pd.DataFrame,
+    times: Array | None,
+    legend: str,
+    value: str,
+    options: ReadOptions,
+    notes: Notes,
+) -> list[Part]:
+    """From a row per VM, metric and time."""
+    values = table.pop(value)
+    free = [name for name in table if name not in options.annotations]
+    keys = [name for name in free if name == legend or is_feature(name) or _names_vm(name, options)]
+    if others := [name for name in free if name not in keys]:
+        keys += series_columns(table[others], group_codes(table[keys]), times, ())
+    labels = table[keys].rename(columns={legend: METRIC})
+    rest = _annotations(table.drop(columns=keys))
+    series = long_series(labels, times, values, options.decimal, notes, rest)
+    if not any(vm_of(part.labels, options.entity) for part in series):
+        are_vms = plain_name(legend) == "series" and options.columns != "metrics"
+        legends = [part.labels.get(METRIC, "") for part in series]
+        if series and (parsed := parse_legends(legends, are_vms)):
+            series = [
+                replace(part, labels={**part.labels, METRIC: UNNAMED, **named})
+                for part, named in zip(series, parsed, strict=True)
+            ]
+    return named_by_labels(series, options, notes)

@@ -28,15 +28,15 @@ _RESPELLINGS = (
     (r"^(\w{3} \w{3}) +(\d+) ([\d:]+(?: [AP]M)?) (\S+) (\d{4})$", r"\1 \2 \5 \3 \4"),  # date(1)
     (r" @ ", " "),  # Kibana
     (r"(:\d\d),(\d)", r"\1.\2"),
-    (r" ?\(?(?:UTC|GMT) ?([+-])(\d)(:?\d\d)?\)?$", r"\1<0>\2\3"),
+    (r"(UTC|GMT) ?\+(\d(?::?\d\d)?\)?)$", r"\1+0\2"),
+    (r"(UTC|GMT) ?-(\d(?::?\d\d)?\)?)$", r"\1-0\2"),
     (r" ?\(?(?:UTC|GMT) ?([+-]\d\d(?::?\d\d)?)\)?$", r"\1"),
     (r" ?\(?(?:UTC|GMT)\)?$", "+00:00"),
-    ("<0>", "0"),
     (r"(:\d\d(?:\.\d+)?(?: ?[AP]M)? ?[+-]\d\d)$", r"\1:00"),
 )
-# Zones whose abbreviations mean one offset the world over, which CST, IST and BST do not.
+# Zones whose abbreviations mean one offset the world over, which CST and IST do not.
 _ABBREVIATED = (
-    *("Europe/Lisbon", "Europe/Berlin", "Europe/Helsinki", "Europe/Moscow", "Africa/Johannesburg"),
+    *("Europe/London", "Europe/Lisbon", "Europe/Berlin", "Europe/Helsinki", "Europe/Moscow"),
     *("America/New_York", "America/Denver", "America/Los_Angeles", "Asia/Tokyo", "Asia/Seoul"),
     *("Asia/Hong_Kong", "Australia/Sydney", "Australia/Perth", "Pacific/Auckland"),
 )
@@ -57,8 +57,10 @@ class Clock:
                 f"unknown time zone {self.timezone!r}; {suggest(self.timezone, known)}"
             )
 
-    def zone_called(self, abbreviation: str) -> tuple[str, str]:
+    def zone_called(self, abbreviation: str) -> tuple[str | None, str]:
         """The zone that uses an abbreviation such as CEST, and the offset that it stands for."""
+        if offset := re.fullmatch(r"(?:UTC|GMT)? ?([+-])(\d\d?):?(\d\d)?", abbreviation):
+            return None, f"{offset[1]}{offset[2]:0>2}{offset[3] or '00'}"
         for zone in filter(None, (self.timezone, "UTC", "GMT", *_ABBREVIATED)):
             for month in (1, 7):
                 noon = datetime(2025, month, 15, 12, tzinfo=ZoneInfo(zone))
@@ -93,6 +95,19 @@ def parse_times(
     if clock.timezone and not dates.dt.tz:
         dates = _in_zone(dates.reset_index(drop=True), clock.timezone, series)
     return times.in_utc(dates, column, _ADVICE)
+
+
+def in_named_zone(local: Array, name: str, clock: Clock, series: Array | None = None) -> Array:
+    """Local times in UTC, given the zone that a header names, such as CET or +0100.
+
+    A header holds the offset at the start. A zone that agrees with it also knows when that changes.
+    """
+    zone, offset = (name, None) if "/" in name else clock.zone_called(name)
+    first = pd.Timestamp(local[0]).to_pydatetime(warn=False)
+    for known in filter(None, (zone, clock.timezone)):
+        if offset in (None, f"{first.replace(tzinfo=ZoneInfo(known)):%z}"):
+            return parse_times(pd.Series(local), Clock(known), series)
+    return np.asarray(local - pd.Timedelta(pd.Timestamp(f"2025-01-01T00:00{offset}").utcoffset()))
 
 
 def is_zoneless(column: pd.Series) -> bool:
