@@ -144,3 +144,16 @@ def test_the_simulated_faults_are_neither_trivial_nor_hopeless():
     assert 0.85 < roc_auc(test["label"], scores) < 0.995
     subtle, blatant = (severity > 0) & (severity < 0.3), severity > 0.8
     assert scores.flagged[subtle].mean() + 0.15 < scores.flagged[blatant].mean()
+
+
+def test_the_u_matrix_of_each_chosen_domain_is_drawn():
+    detector = DomainSOM(domains="per-vm", size=4, steps=200).fit(cv.simulate(5, 100, faults=[]))
+
+    def drawn(*domains):
+        panels = detector.plot_u_matrix(*domains).axes
+        return {panel.get_title(): panel.images[0].get_array() for panel in panels if panel.images}
+
+    assert list(drawn()) == [f"Domain {domain}: 1 VM" for domain in range(5)]
+    np.testing.assert_equal(drawn([3]), {"Domain 3: 1 VM": detector.maps[3].som.u_matrix()})
+    with pytest.raises(InputError, match="domains 0 to 4"):
+        detector.plot_u_matrix([5])

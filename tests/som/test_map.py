@@ -6,7 +6,7 @@ from minisom import MiniSom
 
 from cloudvigil.core.errors import InputError
 from cloudvigil.som import Schedule, SelfOrganisingMap
-from cloudvigil.som.schedule import REACH
+from cloudvigil.som.map import REACH
 
 
 def random_map(size, metrics, schedule):
@@ -90,3 +90,10 @@ def test_a_wild_reading_scores_high():
 def test_rows_of_the_wrong_width_are_refused():
     with pytest.raises(InputError, match="rows of 2"):
         random_map(3, 2, Schedule()).nearest(np.zeros((4, 3)))
+
+
+def test_the_u_matrix_averages_the_distances_to_direct_neighbours():
+    weights = np.zeros((9, 2))
+    weights[4] = 3, 4
+    found = SelfOrganisingMap.from_weights(weights, Schedule()).u_matrix()
+    np.testing.assert_allclose(found, [[0, 5 / 3, 0], [5 / 3, 5, 5 / 3], [0, 5 / 3, 0]])

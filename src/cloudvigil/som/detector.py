@@ -1,13 +1,17 @@
 """The paper's detector: one map and one threshold for each detection domain."""
 
-from collections.abc import Iterator
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
+from cloudvigil.core import plots
 from cloudvigil.core.arrays import Array, Floats, Ints
+from cloudvigil.core.errors import InputError
 from cloudvigil.core.estimators.detector import healthy_windows
 from cloudvigil.core.estimators.inputs import Batch
 from cloudvigil.core.saving.registry import register
@@ -16,8 +20,10 @@ from cloudvigil.core.tables.labels import Labels
 from cloudvigil.core.tables.telemetry import Data
 from cloudvigil.preprocessing import NoveltyDetector, Scaler
 from cloudvigil.som.domains import Domains, moments, profile
-from cloudvigil.som.map import SelfOrganisingMap
-from cloudvigil.som.schedule import Schedule
+from cloudvigil.som.map import Schedule, SelfOrganisingMap
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 LEAST_ONLINE_ALPHA = 0.01
 UNASSIGNED = -1
@@ -38,9 +44,25 @@ class DomainMap:
 
 @register("domain-som")
 class DomainSOM(NoveltyDetector):
-    """A row's score is its distance to its domain's map (Eq 10) over that domain's delta.
+    """DA_SOM: a self-organising map for each detection domain, a group of VMs that run alike.
 
-    The threshold is therefore 1 in every domain. Rows labelled faulty are not trained on.
+    A row's score is its distance to the nearest neuron of its domain's map (Eq 10), over that
+    domain's threshold delta, so a score above 1 is abnormal in every domain. It needs no labels,
+    and rows labelled faulty are not trained on.
+
+    References
+    ----------
+    Liu, Chen, Zhou and Wu, "An Anomaly Detection Algorithm of Cloud Platform Based on
+    Self-Organizing Maps", Mathematical Problems in Engineering, 2016. DOI 10.1155/2016/3570305.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cloudvigil.som import DomainSOM
+    >>> healthy = np.random.default_rng(0).normal([30, 60], 2, size=(500, 2))
+    >>> detector = DomainSOM(size=5).fit(healthy)
+    >>> detector.score(np.array([[31.0, 59.0], [95.0, 60.0]])).values > 1
+    array([False,  True])
     """
 
     size: int = Field(default=13, ge=2, le=256)
@@ -82,7 +104,17 @@ class DomainSOM(NoveltyDetector):
         return list(self._maps)
 
     def partial_fit(self, data: Data, labels: Any = None) -> Self:
-        """Apply Eq 5, in time order, to the rows judged normal. Domains and deltas stay."""
+        """Go on learning (Eq 5), in time order, from the rows judged normal.
+
+        The domains and their thresholds stay as they are.
+
+        Parameters
+        ----------
+        data : Telemetry, pandas.DataFrame or numpy.ndarray
+            Later rows, with the metrics of the training data.
+        labels : array-like or str, optional
+            One label per row, or the name of a column. Rows labelled faulty are left out.
+        """
         batch, parsed = self._further_training(data, labels)
         batch = batch.keep(healthy_windows(batch, parsed, self.context))
         samples, ticks = self._samples(batch), batch.data.ticks[batch.ends]
@@ -91,6 +123,31 @@ class DomainSOM(NoveltyDetector):
             normal = domain.som.nearest(scaled)[1] <= domain.delta
             domain.som.update(scaled[normal], LEAST_ONLINE_ALPHA)
         return self
+
+    def plot_u_matrix(self, domains: Sequence[int] | None = None) -> "Figure":
+        """Draw each domain's map, with a neuron's colour its mean distance to its neighbours.
+
+        Dark areas are states that the domain's VMs are often in, and bright ridges part them.
+
+        Parameters
+        ----------
+        domains : sequence of int, optional
+            The domains to draw, as numbered in `assignment`. By default, the first twelve.
+        """
+        maps, vms = self.maps, Counter(self._assignment.values())
+        shown = list(range(len(maps))[: plots.MOST_PANELS] if domains is None else domains)
+        if not shown or not set(shown) <= set(range(len(maps))):
+            raise InputError(f"choose among the domains 0 to {len(maps) - 1}, not {shown}")
+        rows = math.ceil(len(shown) / 4)
+        columns = math.ceil(len(shown) / rows)
+        figure, axes = plots.new_figure(rows, columns, size=(0.8 + 3.2 * columns, 0.4 + 2.8 * rows))
+        for panel in axes.flat:
+            panel.set_axis_off()
+        for panel, domain in zip(axes.flat, shown, strict=False):
+            figure.colorbar(panel.imshow(maps[domain].som.u_matrix(), vmin=0), shrink=0.8)
+            panel.set_title(f"Domain {domain}: {vms[domain]} VM{'s' * (vms[domain] > 1)}")
+        figure.suptitle("Distance to neighbouring neurons, in scaled units", fontsize="medium")
+        return figure
 
     def _fit(self, batch: Batch, labels: Labels) -> None:
         batch = batch.keep(healthy_windows(batch, labels, self.context))

@@ -66,7 +66,34 @@ def profile(sums: Floats) -> Floats:
 
 
 def k_medoids(distances: Floats, k: int) -> Ints:
-    """PAM: build k medoids greedily, then make the best swap for as long as one helps."""
+    """Choose the k points to which all points are nearest in total, by PAM.
+
+    It builds the medoids greedily, then makes the best swap for as long as one helps.
+
+    Parameters
+    ----------
+    distances : numpy.ndarray
+        The distance between every two points.
+    k : int
+        The number of medoids.
+
+    Returns
+    -------
+    numpy.ndarray
+        The medoids' numbers, in order.
+
+    References
+    ----------
+    Kaufman and Rousseeuw, "Finding Groups in Data", Wiley, 1990, chapter 2.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cloudvigil.som import k_medoids
+    >>> load = np.array([1.0, 2, 3, 80, 85, 90])
+    >>> load[k_medoids(np.abs(load - load[:, None]), k=2)]
+    array([ 2., 85.])
+    """
 
     def costs_with(others: list[int]) -> Floats:
         """The total distance to the nearest medoid, for each point joining `others`."""

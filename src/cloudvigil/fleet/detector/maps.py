@@ -11,8 +11,7 @@ from cloudvigil.core.compiled import compiled
 from cloudvigil.core.saving.storage import storable
 from cloudvigil.fleet.detector.constants import FAST_MATH, Constants
 from cloudvigil.fleet.detector.memory import NO_MAP
-from cloudvigil.som.map import SelfOrganisingMap
-from cloudvigil.som.schedule import Schedule
+from cloudvigil.som.map import Schedule, SelfOrganisingMap
 
 _SIDE = 8
 _UPDATES = 4000
