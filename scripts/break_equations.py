@@ -36,7 +36,7 @@ BREAKS = {
     ),
     "vmshield": (
         "vmshield",
-        "vmshield/classifier.py",
+        "vmshield/tbc/classifier.py",
         "return base + self._trees.predict(",
         "return self._trees.predict(",
     ),

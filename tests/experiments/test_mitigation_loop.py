@@ -13,7 +13,7 @@ from cloudvigil.data.simulator import Fleet
 from cloudvigil.experiments.papers.vmshield.mitigation import Mitigation, Siege
 from cloudvigil.experiments.papers.vmshield.mitigation_write_up import claims, sections
 from cloudvigil.report import Verdict
-from cloudvigil.vmshield import Action
+from cloudvigil.vmshield import Response
 
 HEALTHY = Fleet(vms=2, steps=100).simulate(0)
 ATTACKED = inject_faults(HEALTHY, ["flood"], share=0.6)
@@ -26,11 +26,11 @@ def reported(action, world):
 
 
 def test_the_telemetry_follows_the_action_and_the_world():
-    np.testing.assert_allclose(reported(Action.NONE, "assumed"), ATTACKED.values)
-    quarantined = reported(Action.QUARANTINE, "assumed")
+    np.testing.assert_allclose(reported(Response.NONE, "assumed"), ATTACKED.values)
+    quarantined = reported(Response.QUARANTINE, "assumed")
     assert (quarantined <= HEALTHY.values).all()
     assert quarantined[:, 0].mean() < 0.7 * HEALTHY["cpu"].mean()
-    leaked = reported(Action.QUARANTINE, "weak") - quarantined
+    leaked = reported(Response.QUARANTINE, "weak") - quarantined
     np.testing.assert_allclose(leaked, 0.3 * (ATTACKED.values - HEALTHY.values), atol=1e-9)
 
 

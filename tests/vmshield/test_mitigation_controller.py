@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import cloudvigil as cv
 from cloudvigil.core.errors import ConfigError, InputError
 from cloudvigil.core.tables.scores import Scores
-from cloudvigil.vmshield import Action, MitigationController, Reason, threat_of
+from cloudvigil.vmshield import MitigationController, Reason, Response, threat_of
 
 NAN = float("nan")
 STORED = Path(__file__).parents[1] / "stored" / "format-1" / "mitigation-controller"
@@ -32,14 +32,14 @@ def test_costs_and_choices_are_the_reference_values():
     np.testing.assert_allclose(alone().costs, [0.1, 0.275, 0.5, 0.675])
     actions = alone().act(threats).to_frame()["action"]
     assert actions.tolist() == ["check", "throttle", "sandbox", "quarantine"]
-    assert (alone(printed=["choice"]).act(threats).action == Action.CHECK).all()
+    assert (alone(printed=["choice"]).act(threats).action == Response.CHECK).all()
 
 
 def test_printed_preferences_go_uniform_and_corrected_ones_follow_the_choice():
     def after(controller, steps):
         row = np.array([[0.7, 0.2, 0.1]])
         for _ in range(steps):
-            row = controller.reinforce(row, np.array([0.1 * 0.9]), np.array([Action.SANDBOX]))
+            row = controller.reinforce(row, np.array([0.1 * 0.9]), np.array([Response.SANDBOX]))
         return row[0]
 
     printed = alone(printed=["preferences"])
@@ -88,7 +88,7 @@ def test_the_fleet_term_hardens_the_response_and_does_not_accumulate():
     for _ in range(3):
         decided = controller.act([0.55, 0.98, 0.0], [1, 0.6, NAN])
         np.testing.assert_allclose(decided.threat, [0.63, 1, 0.08])
-    assert decided.in_force.tolist() == [Action.THROTTLE, Action.QUARANTINE, Action.NONE]
+    assert decided.in_force.tolist() == [Response.THROTTLE, Response.QUARANTINE, Response.NONE]
 
 
 def test_a_stalled_incident_lowers_the_threshold_to_its_floor_and_recovery_restores_it():
@@ -114,7 +114,7 @@ def test_an_action_waits_for_its_cooldown_but_a_stricter_one_does_not():
 def test_no_score_is_neither_health_nor_recovery():
     decided = run(alone(), [NAN, 0.95, 0.1, *[NAN] * 50, *[0.1] * 4])
     assert (decided["reason"][[0, 3, 52]] == Reason.UNSCORED).all()
-    assert decided["in_force"].tolist() == [0, *[Action.QUARANTINE] * 55, 0]
+    assert decided["in_force"].tolist() == [0, *[Response.QUARANTINE] * 55, 0]
     assert decided["reason"].iloc[-1] == Reason.RECOVERED
 
 
@@ -128,10 +128,13 @@ def test_exploration_needs_the_switch_a_full_history_and_no_recovery():
     def tried(anomalies=None, **changes):
         return run(alone(cooldown=0, **changes), [0.8] * 11, anomalies)["action"].tolist()
 
-    assert tried() == [Action.SANDBOX] * 11
-    assert tried(explore=True) == [Action.SANDBOX] * 10 + [Action.CHECK]
-    assert tried([0.9] + [0.5] * 10, explore=True) == [Action.SANDBOX] * 11
-    assert tried(explore=True, printed=["exploration"])[:2] == [Action.SANDBOX, Action.QUARANTINE]
+    assert tried() == [Response.SANDBOX] * 11
+    assert tried(explore=True) == [Response.SANDBOX] * 10 + [Response.CHECK]
+    assert tried([0.9] + [0.5] * 10, explore=True) == [Response.SANDBOX] * 11
+    assert tried(explore=True, printed=["exploration"])[:2] == [
+        Response.SANDBOX,
+        Response.QUARANTINE,
+    ]
     with pytest.raises(ConfigError, match="needs explore=True"):
         alone(printed=["exploration"])
 
@@ -149,9 +152,9 @@ def test_vms_come_and_go_and_only_restricted_ones_are_remembered_for_ever():
     controller.act({"bad": 0.95, "good": 0.1})
     for tick in range(50):
         controller.act({f"short-lived-{tick}": 0.1})
-    assert len(controller._slots) == len(controller._vms.calm) == 4
+    assert len(controller._slots) == len(controller._vms.below_threshold) == 4
     back = controller.act(pd.Series({"good": 0.1, "bad": 0.1}), {"bad": 0.1})
-    assert back.in_force.tolist() == [Action.NONE, Action.QUARANTINE]
+    assert back.in_force.tolist() == [Response.NONE, Response.QUARANTINE]
     controller.forget(["bad"])
     assert controller.act({"bad": 0.1}).reason[0] == Reason.HEALTHY
     assert len(controller.act({})) == 0
@@ -169,7 +172,7 @@ def test_a_saved_controller_goes_on_where_it_stopped(tmp_path):
 
 
 def test_a_stored_controller_opens_with_its_restriction():
-    assert cv.load(STORED).act({"a": 0.1, "b": 0.1}).in_force.tolist() == [Action.QUARANTINE, 0]
+    assert cv.load(STORED).act({"a": 0.1, "b": 0.1}).in_force.tolist() == [Response.QUARANTINE, 0]
 
 
 @pytest.mark.parametrize(

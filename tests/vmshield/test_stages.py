@@ -16,10 +16,15 @@ import cloudvigil as cv
 from cloudvigil.core.errors import InputError, NotFittedError
 from cloudvigil.metrics import roc_auc
 from cloudvigil.vmshield import BoostedTransformer, DensityClustering, FeatureEncoder
-from cloudvigil.vmshield.calibration import fit_temperature, fit_threshold, scaled, smoothed_loss
-from cloudvigil.vmshield.density import silhouettes
-from cloudvigil.vmshield.networks import DenoisingAutoencoder
-from cloudvigil.vmshield.refinement import Refinement, inconsistency, sparsity
+from cloudvigil.vmshield.afe.autoencoder import DenoisingAutoencoder
+from cloudvigil.vmshield.dac.clustering import RefinementSettings, inconsistency, sparsity
+from cloudvigil.vmshield.dac.density import silhouettes
+from cloudvigil.vmshield.tbc.transformer import (
+    fit_temperature,
+    fit_threshold,
+    scaled,
+    smoothed_loss,
+)
 
 SQUARE = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
 SQUARES = np.vstack([SQUARE, SQUARE + 10, [[5, 5]]])
@@ -143,7 +148,11 @@ def test_the_soft_assignment_terms_by_worked_values():
 
 
 def test_refinement_lowers_its_loss():
-    points, start, settings = blobs(0), np.array([[1.0] * 3, [9.0] * 3]), Refinement(step_size=1)
+    points, start, settings = (
+        blobs(0),
+        np.array([[1.0] * 3, [9.0] * 3]),
+        RefinementSettings(step_size=1),
+    )
     moved = settings.refine(start, points, points, 4)
     before, after = (
         settings.loss(*map(torch.tensor, (centres, points, points)), 4)

@@ -89,7 +89,7 @@ def test_the_window_is_all_the_rows_behind_a_score(window):
     changed.loc[40, list(TEST.metrics)] *= 3
     moved = np.flatnonzero(np.abs(model.score(changed).values - model.score(frame).values) > 0)
     assert 40 in moved and moved.max() < 40 + window
-    assert model._reader.window == window
+    assert model._tokeniser.window == window
     assert window != 25 or (model.encoder.window, model.encoder.averaged) == (16, 3)
 
 

@@ -36,7 +36,7 @@ _BUILT_IN = {
     "linear-classifier": "baselines.neural",
     "lstm-classifier": "baselines.neural",
     "lstm-cnn-classifier": "baselines.neural",
-    "mitigation-controller": "vmshield.controller",
+    "mitigation-controller": "vmshield.dmc.controller",
     "mlp-classifier": "baselines.neural",
     "random": "baselines.detectors",
     "random-forest-classifier": "baselines.tabular",
@@ -50,9 +50,9 @@ _BUILT_IN = {
     "var-gru": "baselines.hybrids",
     "var-mlp": "baselines.hybrids",
     "vmshield": "vmshield.model",
-    "vmshield-classifier": "vmshield.classifier",
-    "vmshield-clustering": "vmshield.clustering",
-    "vmshield-encoder": "vmshield.encoder",
+    "vmshield-classifier": "vmshield.tbc.classifier",
+    "vmshield-clustering": "vmshield.dac.clustering",
+    "vmshield-encoder": "vmshield.afe.encoder",
     "xgboost-classifier": "baselines.extreme_boosting",
 }
 _registered: dict[str, type[Any]] = {}

@@ -9,7 +9,7 @@ import numpy as np
 from cloudvigil.core.errors import listed
 from cloudvigil.live.mitigation.journal import Event, Journal
 from cloudvigil.live.mitigation.settings import MitigationSettings
-from cloudvigil.vmshield import Action, Decisions, Reason
+from cloudvigil.vmshield import Decisions, Reason, Response
 
 
 class Executor:
@@ -29,12 +29,12 @@ class Executor:
         well = set(names[np.isin(decisions.reason, (Reason.HEALTHY, Reason.RECOVERED))])
         acting = np.flatnonzero(decisions.action)
         acting = acting[np.argsort(-decisions.threat[acting], kind="stable")]
-        strictest, news = Action[self.settings.strictest.upper()], list[Event]()
+        strictest, news = Response[self.settings.strictest.upper()], list[Event]()
         with Journal.locked(self.folder) as journal:
             try:
                 news += self._release(journal, well)
                 for index in acting:
-                    vm, action = names[index], min(Action(decisions.action[index]), strictest)
+                    vm, action = names[index], min(Response(decisions.action[index]), strictest)
                     news += self._new(self._guarded(journal, vm, action, news))
             finally:
                 journal.note(news)
@@ -85,8 +85,10 @@ class Executor:
                 events.append(Event(vm, "undo", "dry run", str(Reason.RECOVERED)))
         return events
 
-    def _guarded(self, journal: Journal, vm: str, action: Action, news: list[Event]) -> list[Event]:
-        if action == Action.CHECK and any(e.action == "check" for e in self._said.get(vm, ())):
+    def _guarded(
+        self, journal: Journal, vm: str, action: Response, news: list[Event]
+    ) -> list[Event]:
+        if action == Response.CHECK and any(e.action == "check" for e in self._said.get(vm, ())):
             return []
         if objection := self._objection(journal, vm, action, news):
             return [Event(vm, str(action), "withheld", objection)]
@@ -94,7 +96,7 @@ class Executor:
             return [Event(vm, str(action), "dry run", "nothing was changed")]
         return self._carry_out(journal, vm, action)
 
-    def _objection(self, journal: Journal, vm: str, action: Action, news: list[Event]) -> str:
+    def _objection(self, journal: Journal, vm: str, action: Response, news: list[Event]) -> str:
         settings = self.settings
         if vm not in settings.allow and (settings.act or settings.allow):
             return "not in `allow`"
@@ -102,7 +104,7 @@ class Executor:
             return ""
         if vm in journal.spared:
             return "an operator released it, and it has not recovered since"
-        if action == Action.CHECK and not settings.dump_budget_gb:
+        if action == Response.CHECK and not settings.dump_budget_gb:
             return "memory dumps need a `dump_budget_gb`"
         dumped = {event.vm for event in news if (event.action, event.outcome) == ("check", "done")}
         busy = dumped | journal.restricted.keys()
@@ -110,7 +112,7 @@ class Executor:
             return f"`most_vms` is {settings.most_vms}"
         return ""
 
-    def _carry_out(self, journal: Journal, vm: str, action: Action) -> list[Event]:
+    def _carry_out(self, journal: Journal, vm: str, action: Response) -> list[Event]:
         from cloudvigil.live.mitigation.changes import dump, restrict
         from cloudvigil.live.mitigation.knobs import connected, libvirt
 
@@ -121,7 +123,7 @@ class Executor:
                 domain = connection.lookupByName(settings.allow[vm])
                 if not domain.isActive():
                     return [Event(vm, str(action), "withheld", "the domain is not running")]
-                if action == Action.CHECK:
+                if action == Response.CHECK:
                     return [dump(self.folder / "dumps", vm, domain, settings)]
                 events.extend(restrict(journal, vm, domain, str(action), settings))
         except (libvirt.libvirtError, OSError) as error:

@@ -15,8 +15,8 @@ from cloudvigil.core.tables.labels import NORMAL
 from cloudvigil.core.tables.telemetry import Telemetry, concat
 from cloudvigil.data import inject_faults
 from cloudvigil.experiments.protocol import Outcome, Protocol
-from cloudvigil.vmshield import Action, MitigationController, VMShield, threat_of
-from cloudvigil.vmshield.stream import ShieldStream
+from cloudvigil.vmshield import MitigationController, Response, VMShield, threat_of
+from cloudvigil.vmshield.model import ShieldStream
 
 ATTACKS = ("flood", "privilege_escalation", "lateral_movement", "resource_exhaustion")
 
@@ -39,7 +39,7 @@ SERVICE_LOST = np.array([0, 0.05, 0.3, 0.6, 1])
 CONTAINED = 0.5
 """An attack is contained once this share of it is stopped."""
 
-CONSTANT = {"do-nothing": Action.NONE, "always-quarantine": Action.QUARANTINE}
+CONSTANT = {"do-nothing": Response.NONE, "always-quarantine": Response.QUARANTINE}
 
 # At this price of damage, quarantine is always the cheapest action.
 _QUARANTINE: dict[str, Any] = {"damage": 1e6, "threshold_step": 0, "fleet_weight": 0, "cooldown": 0}

@@ -12,7 +12,7 @@ from cloudvigil.experiments.summaries import INTERVALS
 from cloudvigil.experiments.verdicts import Untestable, findings, lead, measured
 from cloudvigil.metrics import estimate
 from cloudvigil.report import Block, Chart, Claim, Finding, Section, Table
-from cloudvigil.vmshield import Action
+from cloudvigil.vmshield import Response
 
 EXPERIMENT = "mitigation"
 
@@ -138,9 +138,9 @@ def _timeline(jobs: Selection) -> Chart:
     colours = ListedColormap(["white", "#56B4E9", "#F0E442", "#E69F00", "#D55E00"])
     for panel, policy in zip(axes[1:, 0], policies, strict=True):
         actions = jobs.raw(f"actions/{world}/{policy}")[0].T
-        image = panel.imshow(actions + 0.5, cmap=colours, vmax=len(Action), **style)
+        image = panel.imshow(actions + 0.5, cmap=colours, vmax=len(Response), **style)
     bar = figure.colorbar(image, ax=axes[1:, 0], pad=0.01)
-    bar.set_ticks(np.add(list(Action), 0.5).tolist(), labels=list(map(str, Action)))
+    bar.set_ticks(np.add(list(Response), 0.5).tolist(), labels=list(map(str, Response)))
     for panel, title in zip(axes[:, 0], ["attacks", *policies], strict=True):
         panel.set_title(literal(title), fontsize=10)
         panel.set_ylabel("VM")

@@ -25,7 +25,7 @@ from cloudvigil.experiments.protocol import (
 from cloudvigil.metrics import point_metrics, pr_auc, tpr_at_fpr
 from cloudvigil.preprocessing import CategoryEncoder, contiguous_folds, hold_out_latest, purge
 from cloudvigil.vmshield import VMShield
-from cloudvigil.vmshield.encoder import trailing
+from cloudvigil.vmshield.afe.encoder import trailing
 
 ATTACK = "attack"
 _ROWS_SHOWN = 10
@@ -204,10 +204,10 @@ def copies(data: Telemetry, vms: int) -> Telemetry:
 
 def _stages(model: VMShield, one_vm: Telemetry) -> dict[str, Callable[[], object]]:
     """Each stage's own work for the VM's last row."""
-    encoder, reader, controller = model.encoder, model._reader, model.dmc.clone()
+    encoder, tokeniser, controller = model.encoder, model.tokeniser, model.dmc.clone()
     data = model.inputs.batch(model.inputs.conform(one_vm)[0], model.window).data
     rows, ends = encoder.rows(data), np.array([len(data) - 1])
-    needed, reading = trailing(ends, reader.tokens)[0], reader.read(rows, ends)
+    needed, reading = trailing(ends, tokeniser.tokens)[0], tokeniser.tokenise(rows, ends)
     stages: dict[str, Callable[[], object]] = {
         "encoder": lambda: encoder.encode(encoder.rows(data), needed)
     }
@@ -215,7 +215,7 @@ def _stages(model: VMShield, one_vm: Telemetry) -> dict[str, Callable[[], object
         stages["clustering"] = partial(model.clusters.assign, encoder.encode(rows, needed)[0])
     if classifier := model.classifier:
         stages["classifier"] = lambda: classifier.probability(
-            reading.sequences, reader.table(rows, ends, reading) if model.boost_inputs else None
+            reading.sequences, tokeniser.table(rows, ends, reading) if model.boost_inputs else None
         )
     return stages | {"controller": partial(controller.act, [0.9])}
 

@@ -1,12 +1,15 @@
-"""Checking the plain arrays that a stage takes when it is used alone."""
+"""What the stages share: checks of plain arrays, and networks that score in double precision."""
 
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from cloudvigil.core.arrays import Floats
+from cloudvigil.core.arrays import Array, Floats
 from cloudvigil.core.errors import InputError
+from cloudvigil.nn import Network
 
 
 def finite_array(
@@ -27,3 +30,22 @@ def finite_array(
 
 
 single_array = partial(finite_array, dtype=np.float32)
+
+
+class DoublePrecisionNetwork(Network):
+    """Trained in single precision, and turned into double by `for_scoring`.
+
+    Single-precision outputs differ in their last digits with the size of the batch. Rounding
+    (Eq 31) and trees would turn that into a visible difference between a stream and a batch.
+    """
+
+    def tensor(self, values: Array) -> Tensor:
+        return torch.from_numpy(np.array(values)).to(next(self.parameters()))
+
+    def for_scoring(self) -> Self:
+        """This network in double precision and in evaluation mode."""
+        return self.double().eval()
+
+    @classmethod
+    def from_saved(cls, saved: dict[str, Any]) -> Self:
+        return super().from_saved(saved).for_scoring()

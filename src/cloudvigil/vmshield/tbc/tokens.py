@@ -1,4 +1,4 @@
-"""The first two stages together: from rows to the classifier's tokens and its trees' table."""
+"""The classifier's input, made by the first two stages: tokens (Eq 47) and the trees' table."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -8,17 +8,17 @@ import numpy as np
 from cloudvigil.core.arrays import Floats, Ints
 from cloudvigil.core.saving.storage import storable
 from cloudvigil.preprocessing import window_moments, window_table
-from cloudvigil.vmshield.clustering import DensityClustering
-from cloudvigil.vmshield.encoder import FeatureEncoder, Rows, trailing
-from cloudvigil.vmshield.profiles import FLEET
+from cloudvigil.vmshield.afe.encoder import EncoderInput, FeatureEncoder, trailing
+from cloudvigil.vmshield.afe.profiles import FLEET
+from cloudvigil.vmshield.dac.clustering import DensityClustering
 
 _MOST_CLUSTERED = 1_000_000
-_USUAL = 0.99
-_LEAST_ODDNESS = 0.25  # a quarter of the healthy mean
+_USUAL_QUANTILE = 0.99
+_LEAST_MAHALANOBIS = 0.25  # a quarter of the healthy mean
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class Tokens:
     """What the first two stages make of some windows."""
 
     sequences: Floats
@@ -31,7 +31,7 @@ class Reading:
 
 @storable("vmshield-reader")
 @dataclass(frozen=True, eq=False)
-class Reader:
+class Tokeniser:
     """A fitted encoder, the clusters of its latent vectors, and the length of a sequence."""
 
     encoder: FeatureEncoder
@@ -44,16 +44,16 @@ class Reader:
         """All the rows behind a sequence."""
         return self.encoder.context + self.tokens - 1
 
-    def with_clusters(self, clusters: DensityClustering, rows: Rows, healthy: Ints) -> Self:
-        """This reader, once `clusters` is fitted on the windows that end at the `healthy` rows."""
+    def with_clusters(self, clusters: DensityClustering, rows: EncoderInput, healthy: Ints) -> Self:
+        """A copy with `clusters`, fitted on the windows that end at the `healthy` rows."""
         healthy = healthy[:: len(healthy) // _MOST_CLUSTERED + 1]
         latents = self.encoder.encode(rows, healthy)[0]
         clusters.fit(latents, (np.diff(healthy, prepend=-2) == 1) & (self.window > 1))
         distances = clusters.assign(latents[:: len(latents) // clusters.samples + 1]).distance
-        usual = float(np.quantile(distances, _USUAL))
+        usual = float(np.quantile(distances, _USUAL_QUANTILE))
         return replace(self, clusters=clusters, usual_distance=usual if usual > 1e-6 else 1.0)
 
-    def read(self, rows: Rows, ends: Ints) -> Reading:
+    def tokenise(self, rows: EncoderInput, ends: Ints) -> Tokens:
         """The sequence that ends at each of `ends`."""
         needed, places = trailing(ends, self.tokens)
         latents, errors = self.encoder.encode(rows, needed)
@@ -66,11 +66,11 @@ class Reader:
         # An attack can lie hundreds of deviations out, which would drown a token's other parts.
         tokens = np.column_stack([np.arcsinh(latents), np.log1p(novelty), score, flag])
         last = places[:, -1]
-        return Reading(tokens.astype(np.float32)[places], novelty[last], score[last])
+        return Tokens(tokens.astype(np.float32)[places], novelty[last], score[last])
 
-    def table(self, rows: Rows, ends: Ints, reading: Reading) -> Floats:
+    def table(self, rows: EncoderInput, ends: Ints, tokens: Tokens) -> Floats:
         """What the trees see past the bottleneck. The categories' codes come last."""
-        parts = [reading.sequences[:, -1, -3:], window_table(rows.readings, ends, self.window)]
+        parts = [tokens.sequences[:, -1, -3:], window_table(rows.readings, ends, self.window)]
         if self.window > 1:
             needed, places = trailing(ends, self.window)
             signals, last = self._signals(rows, needed), places[:, -1]
@@ -79,23 +79,29 @@ class Reader:
             parts += [moment for span in spans for moment in window_moments(signals, last, span)]
         return np.hstack([*parts, rows.codes[ends]], dtype=np.float32)
 
-    def oddness(self, rows: Rows, ends: Ints) -> Floats:
+    def mahalanobis_terms(self, rows: EncoderInput, ends: Ints) -> Floats:
         """Each metric's term in the latest rows' squared Mahalanobis distance from their profile.
 
         A term is large where the metric is both far from its level and at odds with the others.
         """
         needed, places = trailing(ends, max(self.window // 8, 1))
         deviations = rows.deviations[needed]
-        terms = deviations * self.encoder.profiles.weighed(deviations, rows.profiles[needed])
+        terms = deviations * self.encoder.profiles.times_precision(
+            deviations, rows.profiles[needed]
+        )
         return terms[places].mean(axis=1)
 
-    def novelty(self, rows: Rows, ends: Ints, reading: Reading) -> Floats:
-        """The score without labels. A window stays novel long after an attack has left its latest
-        rows, so their oddness has an equal say."""
-        return np.sqrt(reading.novelty * (_LEAST_ODDNESS + self.oddness(rows, ends).mean(axis=1)))
+    def novelty(self, rows: EncoderInput, ends: Ints, tokens: Tokens) -> Floats:
+        """The score without labels.
 
-    def _signals(self, rows: Rows, chosen: Ints) -> Floats:
-        """Each metric's deviation and surprise, and the size of all the surprises together."""
+        A window stays novel long after an attack has left its latest rows, so their Mahalanobis
+        distance has an equal say.
+        """
+        distance = _LEAST_MAHALANOBIS + self.mahalanobis_terms(rows, ends).mean(axis=1)
+        return np.sqrt(tokens.novelty * distance)
+
+    def _signals(self, rows: EncoderInput, chosen: Ints) -> Floats:
+        """Each metric's deviation and residual, and the size of all the residuals together."""
         deviations = rows.deviations[chosen]
-        surprises = self.encoder.profiles.surprises(deviations, rows.profiles[chosen])
-        return np.column_stack([deviations, surprises, np.sqrt(np.square(surprises).mean(axis=1))])
+        residuals = self.encoder.profiles.residuals(deviations, rows.profiles[chosen])
+        return np.column_stack([deviations, residuals, np.sqrt(np.square(residuals).mean(axis=1))])

@@ -9,8 +9,22 @@ import pandas as pd
 from cloudvigil.core.arrays import Array, Floats, Ints
 
 
-class Action(IntEnum):
-    """From the mildest to the strictest. A check is over at once; the others are restrictions."""
+class Response(IntEnum):
+    """The controller's actions, from the mildest to the strictest.
+
+    A check is over at once, and the others are restrictions that stay in force.
+
+    Parameters
+    ----------
+    value : int
+        A code from `Decisions.action` or `Decisions.in_force`.
+
+    Examples
+    --------
+    >>> from cloudvigil.vmshield import Response
+    >>> str(Response(3)), Response.THROTTLE < Response.QUARANTINE
+    ('sandbox', True)
+    """
 
     NONE = 0
     CHECK = 1
@@ -23,7 +37,19 @@ class Action(IntEnum):
 
 
 class Reason(IntEnum):
-    """Why an action was taken, or none."""
+    """Why an action was taken, or none. As text it is a phrase for people to read.
+
+    Parameters
+    ----------
+    value : int
+        A code from `Decisions.reason`.
+
+    Examples
+    --------
+    >>> from cloudvigil.vmshield import Reason
+    >>> str(Reason.COOLDOWN)
+    'the best action ran too recently'
+    """
 
     HEALTHY = 0
     UNSCORED = 1
@@ -54,16 +80,36 @@ _WORDS = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Decisions:
-    """One tick's decisions, with one entry for each of `entities`."""
+    """One tick's decisions. Each array has one entry for each VM.
+
+    Attributes
+    ----------
+    entities : tuple of str
+        The VMs' names.
+    action : numpy.ndarray
+        The `Response` to carry out now.
+    in_force : numpy.ndarray
+        The restriction that stands after this tick, or `Response.NONE`.
+    reason : numpy.ndarray
+        The `Reason` for the action, or for taking none.
+    threat : numpy.ndarray
+        The threat after Eq 77. NaN means that the VM had no score.
+    threshold : numpy.ndarray
+        The VM's own threshold, tau of Eq 70.
+
+    Examples
+    --------
+    >>> from cloudvigil.vmshield import Decisions, MitigationController
+    >>> decisions: Decisions = MitigationController().act({"web": 0.1, "db": 0.97})
+    >>> decisions
+    Decisions(2 VMs, 1 acted on, 1 restricted)
+    """
 
     entities: tuple[str, ...]
     action: Ints
-    """The `Action` to carry out now."""
     in_force: Ints
-    """The restriction that stands after this tick, or `Action.NONE`."""
     reason: Ints
     threat: Floats
-    """After Eq 77. NaN means that the VM had no score."""
     threshold: Floats
 
     def __len__(self) -> int:
@@ -80,8 +126,8 @@ class Decisions:
                 "entity": pd.Index(self.entities, dtype="str"),
                 "threat": self.threat,
                 "threshold": self.threshold,
-                "action": _in_words(Action, self.action),
-                "in_force": _in_words(Action, self.in_force),
+                "action": _in_words(Response, self.action),
+                "in_force": _in_words(Response, self.in_force),
                 "reason": _in_words(Reason, self.reason),
             }
         )

@@ -1,16 +1,36 @@
-"""Eq 58-62: the transformer's loss, and from logits to probabilities and alerts."""
+"""The transformer (Eq 47-55), its loss (Eq 58-60) and the calibration of logits (Eq 61-62)."""
+
+from typing import Any
 
 import numpy as np
+import torch
 from scipy.optimize import minimize_scalar
 from scipy.special import expit, log_expit
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from cloudvigil.core.arrays import Bools, Floats
+from cloudvigil.core.saving.storage import storable
 from cloudvigil.metrics import point_metrics
+from cloudvigil.nn.transformer import TransformerEncoder
+from cloudvigil.vmshield.numerics import DoublePrecisionNetwork
 
 _TEMPERATURES = (0.5, 10)
 _LEAST_THRESHOLD = 0.2
+
+
+@storable("threat-transformer")
+class ThreatTransformer(DoublePrecisionNetwork):
+    """Eq 47-55: from a sequence of tokens to its logit, followed by its pooled state."""
+
+    def __init__(self, **architecture: Any) -> None:
+        super().__init__(**architecture)
+        self.encoder = TransformerEncoder(**architecture)
+        self.head = nn.Linear(self.encoder.width, 1)
+
+    def forward(self, sequences: Tensor) -> Tensor:
+        pooled = self.encoder(sequences)
+        return torch.cat([self.head(pooled), pooled], 1)
 
 
 def smoothed_loss(logits: Tensor, truth: Tensor, smoothing: float, weight: float) -> Tensor:

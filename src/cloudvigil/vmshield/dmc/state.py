@@ -1,7 +1,7 @@
 """What the mitigation controller remembers of each VM."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ LONG_AGO = 2**40
 
 @storable("mitigation-standing")
 @dataclass(eq=False)
-class Standing:
+class ControllerState:
     """One entry for each VM. Times count the VM's own ticks, apart from `last_seen`."""
 
     threshold: Floats
@@ -33,7 +33,7 @@ class Standing:
     """t - t_last(a) of Eq 76."""
     in_incident: Bools
     in_force: Ints
-    calm: Ints
+    below_threshold: Ints
     """The scores within the threshold since the last one above it."""
     hold: Ints
     """How many of those end the incident."""
@@ -53,11 +53,16 @@ class Standing:
             since_action=np.full((vms, ACTIONS), LONG_AGO),
             in_incident=np.zeros(vms, bool),
             in_force=np.zeros(vms, np.int64),
-            calm=np.zeros(vms, np.int64),
+            below_threshold=np.zeros(vms, np.int64),
             hold=np.zeros(vms, np.int64),
             since_recovery=np.full(vms, LONG_AGO),
             last_seen=np.zeros(vms, np.int64),
         )
+
+    @classmethod
+    def migrate(cls, saved: dict[str, Any], version: int) -> dict[str, Any]:
+        """Format 1 called `below_threshold` `calm`."""
+        return {"below_threshold" if name == "calm" else name: a for name, a in saved.items()}
 
     def __getitem__(self, vms: Ints | Bools) -> Self:
         return type(self)(**{name: array[vms] for name, array in vars(self).items()})

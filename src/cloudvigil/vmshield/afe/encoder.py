@@ -19,21 +19,21 @@ from cloudvigil.nn import Training, infer, seeded
 from cloudvigil.nn.classifier import Width
 from cloudvigil.nn.sampling import drawn_batches, sampled_loss
 from cloudvigil.preprocessing import CategoryEncoder, Scaler, Smoother, Windows
-from cloudvigil.vmshield.networks import DenoisingAutoencoder
-from cloudvigil.vmshield.profiles import Profiles
+from cloudvigil.vmshield.afe.autoencoder import DenoisingAutoencoder
+from cloudvigil.vmshield.afe.profiles import VMProfiles
 
 _MOST_FOR_STATISTICS = 8192
 _MOST_CATEGORIES = 1024
 _LEAST_CLEAN_SHARE = 0.1
 
 
-class Encoding(Training):
-    """The encoder's settings."""
+class EncoderSettings(Training):
+    """The settings of `FeatureEncoder`, which `VMShield` takes as `afe`."""
 
     widths: tuple[Width, ...] = Field(default=(128, 64, 16), min_length=1)
-    """The narrowing layers; the last is the latent vector."""
+    """Eq 17-19: the widths of the narrowing layers. The last is the latent vector's."""
     smoother: Smoother | None = "exponential"
-    """Eq 9-11, within each window."""
+    """Eq 9-11: how readings are smoothed within each window. None leaves them as they are."""
     per_vm: bool = True
     """Measure a VM against its own healthy past, if windows are longer than one row."""
     embedding: Width | None = None
@@ -41,24 +41,27 @@ class Encoding(Training):
     keep: float = Field(default=0.9, gt=0, le=1)
     """Eq 21: the share of inputs that corruption leaves."""
     noise: float = Field(default=0.1, ge=0)
-    """Eq 22."""
+    """Eq 22: the deviation of the Gaussian noise that corruption adds."""
     temporal_weight: float = Field(default=0.1, ge=0)
-    """Eq 28."""
+    """Eq 28: the weight of the loss on the change between neighbouring latent vectors."""
     averaged: int = Field(default=3, ge=1, le=256)
     """Eq 26: how many of the latest latent vectors are averaged."""
     quantum: float = Field(default=0.05, ge=0)
-    """Eq 31; 0 for no rounding."""
+    """Eq 31: latent vectors are rounded to multiples of this, or not at all if it is 0."""
     validation_share: float = Field(default=0.0, ge=0, le=0.5)
     """Eq 29: the latest windows, held out to decide when to stop. With 0, every epoch is run."""
     epoch_size: int = Field(default=4096, ge=4)
     """The windows drawn for one epoch, however many there are."""
     epochs: int = Field(default=8, ge=1)
+    """The most epochs of training."""
     batch_size: int = Field(default=128, ge=4)
+    """The windows in one update."""
     learning_rate: float = Field(default=3e-3, gt=0)
+    """The size of Adam's steps."""
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class EncoderInput:
     """Telemetry as the stages read it."""
 
     readings: Floats
@@ -71,14 +74,33 @@ class Rows:
 
 
 @register("vmshield-encoder")
-class FeatureEncoder(Detector, Encoding):
-    """A denoising autoencoder of healthy windows. Alone, it scores by reconstruction error."""
+class FeatureEncoder(Detector, EncoderSettings):
+    """The Adaptive Feature Encoder: a denoising autoencoder of healthy windows (Eq 1-31).
+
+    `transform` gives its latent vectors. Used alone, it is a detector whose score is the
+    reconstruction error of a window's newest row.
+
+    References
+    ----------
+    "Adaptive and scalable protection framework for virtual machines leveraging deep learning and
+    dynamic defense", Scientific Reports, 2025. DOI 10.1038/s41598-025-26221-8.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cloudvigil.vmshield import FeatureEncoder
+    >>> healthy = np.random.default_rng(0).normal(50, 2, size=(200, 3))
+    >>> encoder = FeatureEncoder(window=4, widths=(8, 2), epochs=1).fit(healthy)
+    >>> encoder.transform(healthy).shape
+    (200, 2)
+    """
 
     reads_categories: ClassVar[bool] = True
 
     window: int = Field(default=16, ge=1, le=4096)
+    """Eq 7-8: the rows in a window."""
 
-    _profiles: Profiles
+    _profiles: VMProfiles
     _categories: CategoryEncoder
     _common: CategoryEncoder
     """The network reads only the commonest categories, since each costs it a column per row."""
@@ -87,28 +109,42 @@ class FeatureEncoder(Detector, Encoding):
 
     @property
     def context(self) -> int:
+        """All the rows behind a latent vector, which is a mean over `averaged` windows."""
         return 1 if self.window == 1 else self.window + self.averaged - 1
 
     @property
-    def profiles(self) -> Profiles:
+    def profiles(self) -> VMProfiles:
         """What is usual for each VM."""
         self.require_fitted()
         return self._profiles
 
     def transform(self, data: Data, past: Data | None = None) -> Floats:
-        """A latent vector for each row of `data`, in its order; NaN until a window is full."""
+        """Encode the window that ends at each row.
+
+        Parameters
+        ----------
+        data : Telemetry, pandas.DataFrame or numpy.ndarray
+            The rows to answer for.
+        past : Telemetry, pandas.DataFrame or numpy.ndarray, optional
+            The rows that precede them, so that the first rows have full windows.
+
+        Returns
+        -------
+        numpy.ndarray
+            One latent vector for each row of `data`, in its order; NaN until a window is full.
+        """
         stream = after_past(self.stream(), past)
         return stream.advance(data, lambda b: self.encode(self.rows(b.data), b.ends)[:1]).arrays[0]
 
-    def rows(self, data: Telemetry, profiles: Ints | None = None) -> Rows:
+    def rows(self, data: Telemetry, profiles: Ints | None = None) -> EncoderInput:
         """Imputed telemetry, measured against these profiles, or each VM's own."""
         profiles = self._profiles.of(data) if profiles is None else profiles
         deviations = self._profiles.standardise(data.values, profiles)
         encoded = self._common.beside(deviations, data.categories, slice(None))
         codes = self._categories.beside(deviations[:, :0], data.categories, slice(None))
-        return Rows(data.values, profiles, deviations, encoded, codes)
+        return EncoderInput(data.values, profiles, deviations, encoded, codes)
 
-    def encode(self, rows: Rows, ends: Ints) -> list[Floats]:
+    def encode(self, rows: EncoderInput, ends: Ints) -> list[Floats]:
         """For each of `ends`: its latent vector (Eq 26, 30, 31), and its newest row's error."""
         latents, errors = self._averaged(rows, ends)
         latents = self._latent_scaler.transform(latents)
@@ -130,7 +166,7 @@ class FeatureEncoder(Detector, Encoding):
     def _fit(self, batch: Batch, labels: Labels) -> None:
         data, rng = batch.data, np.random.default_rng(self.seed)
         ends = self.healthy_ends(batch, labels)
-        self._profiles = Profiles.fit(data, ends, self.per_vm and self.window > 1)
+        self._profiles = VMProfiles.fit(data, ends, self.per_vm and self.window > 1)
         self._categories = CategoryEncoder.fit(data.categories, _MOST_CATEGORIES)
         self._common = CategoryEncoder.fit(data.categories)
         rows = self.rows(data)
@@ -138,7 +174,7 @@ class FeatureEncoder(Detector, Encoding):
             sizes = len(data.metrics), self._common.sizes, self.embedding, self.window
             self._network = DenoisingAutoencoder(*sizes, self.smoother, self.widths)
             self._learn(rows.encoded, ends, rng)
-        self._network.settle()
+        self._network.for_scoring()
         latents, errors = self._averaged(rows, ends[:: len(ends) // _MOST_FOR_STATISTICS + 1])
         self._latent_scaler = Scaler.fit(latents)
         self._threshold = float(np.quantile(errors, 0.99))
@@ -161,7 +197,7 @@ class FeatureEncoder(Detector, Encoding):
         validation = partial(sampled_loss, loss, held, self.epoch_size) if len(held) else None
         self._train(network, lambda: drawn_batches(*sizes, rng), loss, validation)
 
-    def _averaged(self, rows: Rows, ends: Ints) -> tuple[Floats, Floats]:
+    def _averaged(self, rows: EncoderInput, ends: Ints) -> tuple[Floats, Floats]:
         network = self._network
 
         def forward(windows: Tensor) -> Tensor:

@@ -17,12 +17,12 @@ FLEET = -1
 _LEAST_ROWS = 100
 _LEAST_SHARE_OF_FLEET_SPREAD = 0.02
 _RIDGE = 0.02
-_WILDEST = 1e3
+_LARGEST_DEVIATION = 1e3
 
 
 @storable("vm-profiles")
 @dataclass(frozen=True, eq=False)
-class Profiles:
+class VMProfiles:
     """Each training VM's healthy levels, spreads and correlations; last, the whole fleet's."""
 
     knee: Floats
@@ -57,18 +57,18 @@ class Profiles:
         """From the user's units to deviations."""
         with np.errstate(over="ignore"):
             centred = np.arcsinh(values / self.knee) - self.mean[profiles]
-        return np.clip(centred / self.spread[profiles], -_WILDEST, _WILDEST)
+        return np.clip(centred / self.spread[profiles], -_LARGEST_DEVIATION, _LARGEST_DEVIATION)
 
     def levels(self, profiles: Ints) -> Floats:
         """The usual readings, in the user's units."""
         return self.knee * np.sinh(self.mean[profiles])
 
-    def surprises(self, deviations: Floats, profiles: Ints) -> Floats:
+    def residuals(self, deviations: Floats, profiles: Ints) -> Floats:
         """How far each metric is from what the others imply, in deviations of that distance."""
         scales = np.sqrt(np.diagonal(self.precision, axis1=1, axis2=2))
-        return self.weighed(deviations, profiles) / scales[profiles]
+        return self.times_precision(deviations, profiles) / scales[profiles]
 
-    def weighed(self, deviations: Floats, profiles: Ints) -> Floats:
+    def times_precision(self, deviations: Floats, profiles: Ints) -> Floats:
         """Each row times its profile's precision matrix."""
         total = np.zeros_like(deviations)
         for metric, column in enumerate(deviations.T):

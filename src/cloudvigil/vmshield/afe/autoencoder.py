@@ -1,40 +1,18 @@
-"""VMShield's two networks: the denoising autoencoder and the transformer."""
+"""The denoising autoencoder: smoothing and categories (Eq 9-13), and the network (Eq 17-24)."""
 
 from itertools import pairwise
-from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cloudvigil.core.arrays import Array
 from cloudvigil.core.saving.storage import storable
-from cloudvigil.nn import Network
-from cloudvigil.nn.transformer import TransformerEncoder
 from cloudvigil.preprocessing import Smoother, smooth
-
-
-class DoubleNetwork(Network):
-    """Trained in single precision, then `settle`d into double.
-
-    Single-precision outputs differ in their last digits with the size of the batch. Rounding
-    (Eq 31) and trees would turn that into a visible difference between a stream and a batch.
-    """
-
-    def tensor(self, values: Array) -> Tensor:
-        return torch.from_numpy(np.array(values)).to(next(self.parameters()))
-
-    def settle(self) -> Self:
-        """Ready to score."""
-        return self.double().eval()
-
-    @classmethod
-    def from_saved(cls, saved: dict[str, Any]) -> Self:
-        return super().from_saved(saved).settle()
+from cloudvigil.vmshield.numerics import DoublePrecisionNetwork
 
 
 @storable("denoising-autoencoder")
-class DenoisingAutoencoder(DoubleNetwork):
+class DenoisingAutoencoder(DoublePrecisionNetwork):
     """Eq 17-23. A row of a window holds its `metrics`, then a code for each of `categories`."""
 
     smoothing: Tensor
@@ -80,20 +58,6 @@ class DenoisingAutoencoder(DoubleNetwork):
     def errors(self, latents: Tensor, clean: Tensor) -> Tensor:
         """Eq 24: the squared error of each rebuilt element."""
         return (self.decode(latents).view_as(clean) - clean).square()
-
-
-@storable("threat-transformer")
-class ThreatTransformer(DoubleNetwork):
-    """Eq 47-55: from a sequence of tokens to its logit, followed by its pooled state."""
-
-    def __init__(self, **architecture: Any) -> None:
-        super().__init__(**architecture)
-        self.encoder = TransformerEncoder(**architecture)
-        self.head = nn.Linear(self.encoder.width, 1)
-
-    def forward(self, sequences: Tensor) -> Tensor:
-        pooled = self.encoder(sequences)
-        return torch.cat([self.head(pooled), pooled], 1)
 
 
 def _dense(widths: tuple[int, ...]) -> nn.Sequential:

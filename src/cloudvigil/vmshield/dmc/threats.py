@@ -19,9 +19,26 @@ _ROUNDING = 1e-5
 
 
 def threat_of(model: Detector, scores: Scores) -> Scores:
-    """Any detector's `scores` as threats, with its own threshold at 0.5.
+    """Turn any detector's scores into threats from 0 to 1, with its own threshold at 0.5.
 
-    The threat's odds are the score over the threshold; for a classifier, the odds of each.
+    The threat's odds are the score over the threshold, or for a classifier the odds of the one over
+    the odds of the other.
+
+    Parameters
+    ----------
+    model : Detector
+        The fitted detector or classifier, whose threshold must be above 0.
+    scores : Scores
+        What its `score` returned.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import cloudvigil as cv
+    >>> from cloudvigil.vmshield import threat_of
+    >>> detector = cv.create("robust-z").fit(np.arange(101.0)[:, None])
+    >>> threat_of(detector, detector.score(np.array([[100.0], [200.0]]))).values.round(2)
+    array([0.5 , 0.75])
     """
     values, bar = np.clip(scores.values.astype(float), 0, np.finfo(np.float32).max), model.threshold
     if isinstance(model, Classifier) and 0 < bar < 1:

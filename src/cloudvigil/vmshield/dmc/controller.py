@@ -11,21 +11,34 @@ from cloudvigil.core.arrays import Bools, Floats, Ints
 from cloudvigil.core.errors import InputError
 from cloudvigil.core.saving.registry import register
 from cloudvigil.core.tables.scores import RowValues
-from cloudvigil.vmshield.decisions import Action, Decisions, Reason
-from cloudvigil.vmshield.policy import Policy
-from cloudvigil.vmshield.standing import Standing
-from cloudvigil.vmshield.threat import per_vm
+from cloudvigil.vmshield.dmc.decisions import Decisions, Reason, Response
+from cloudvigil.vmshield.dmc.policy import MitigationPolicy
+from cloudvigil.vmshield.dmc.state import ControllerState
+from cloudvigil.vmshield.dmc.threats import per_vm
 
 
 @register("mitigation-controller")
-class MitigationController(Policy):
-    """Proposes actions, a tick at a time; it carries none out, and needs no fitting.
+class MitigationController(MitigationPolicy):
+    """The Dynamic Mitigation Controller: proposes an action for each VM at each tick (Eq 63-77).
 
-    `act` advances the controller's memory of each VM, `save` keeps that, and `clone` starts afresh.
+    It carries none out, needs no fitting, and works with any detector through `threat_of`. `act`
+    advances its memory of each VM, `save` keeps that memory, and `clone` starts afresh.
+
+    References
+    ----------
+    "Adaptive and scalable protection framework for virtual machines leveraging deep learning and
+    dynamic defense", Scientific Reports, 2025. DOI 10.1038/s41598-025-26221-8.
+
+    Examples
+    --------
+    >>> from cloudvigil.vmshield import MitigationController
+    >>> decisions = MitigationController().act({"web": 0.1, "db": 0.62, "batch": 0.97})
+    >>> decisions.to_frame()["action"].tolist()
+    ['none', 'throttle', 'quarantine']
     """
 
     _slots: dict[str, int] = {}  # noqa: RUF012 (pydantic copies it)
-    _vms: Standing | None = None
+    _vms: ControllerState | None = None
     _tick: int = 0
 
     def act(
@@ -34,14 +47,21 @@ class MitigationController(Policy):
         anomaly: Mapping[str, float] | ArrayLike | None = None,
         entities: Sequence[str] | None = None,
     ) -> Decisions:
-        """Decide for one tick. Give a dict or Series by VM, or arrays in the order of `entities`.
+        """Decide for one tick.
 
-        `threat` (y) and the `anomaly` score (s, by default the threat) lie between 0 and 1. NaN
-        means "no score": like a VM left out, it neither opens an incident nor helps to end one.
+        Parameters
+        ----------
+        threat : dict, pandas.Series or array-like
+            The paper's y, from 0 to 1 for each VM. NaN means "no score": like a VM left out, it
+            neither opens an incident nor helps to end one.
+        anomaly : dict, pandas.Series or array-like, optional
+            The paper's anomaly score s, from 0 to 1. By default it is the threat.
+        entities : sequence of str, optional
+            The VMs' names, in the order of the arrays. A dict or Series brings its own.
         """
         entities, own = per_vm("threat", threat, entities)
         scores = own if anomaly is None else per_vm("anomaly", anomaly, entities)[1]
-        known, slots = self._admit(entities)
+        known, slots = self._state_of(entities)
         vms = known[slots]
         vms.last_seen[:] = self._tick
         vms.since_action += 1
@@ -66,13 +86,28 @@ class MitigationController(Policy):
         known[slots] = vms
 
         self._tick += 1
-        gone = (known.last_seen < self._tick - self.forget_after) & (known.in_force == Action.NONE)
+        gone = (known.last_seen < self._tick - self.forget_after) & (
+            known.in_force == Response.NONE
+        )
         if gone.any():
             self.forget(compress(self._slots, gone))
         return Decisions(entities, action, vms.in_force, reason, raised, vms.threshold)
 
     def replay(self, threat: RowValues, anomaly: ArrayLike | None = None) -> pd.DataFrame:
-        """What a fresh controller would have decided at each row of `threat`, a tick to a time."""
+        """Give what a fresh controller would have decided, taking each time as one tick.
+
+        Parameters
+        ----------
+        threat : Scores
+            The threat at each row, from `threat_of`.
+        anomaly : array-like, optional
+            The anomaly score at each row. By default it is the threat.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each of `threat`: its `time`, and the columns of `Decisions.to_frame`.
+        """
         keys, values = threat.keys, np.asarray(threat)
         scores = values if anomaly is None else np.asarray(anomaly)
         if scores.shape != values.shape:
@@ -100,17 +135,17 @@ class MitigationController(Policy):
             self._slots = {name: slot for slot, name in enumerate(compress(self._slots, kept))}
             self._vms = self._vms[kept]
 
-    def _admit(self, entities: tuple[str, ...]) -> tuple[Standing, Ints]:
-        """The standing of every VM known, and where `entities` are in it."""
+    def _state_of(self, entities: tuple[str, ...]) -> tuple[ControllerState, Ints]:
+        """The state of every VM known, and where `entities` are in it."""
         slots = self._slots
         new = [name for name in entities if name not in slots]
         if new or self._vms is None:
-            fresh = Standing.fresh(len(new), self.threshold, self.rate, self.history)
+            fresh = ControllerState.fresh(len(new), self.threshold, self.rate, self.history)
             self._vms = fresh if self._vms is None else self._vms + fresh
             slots |= {name: slot for slot, name in enumerate(new, len(slots))}
         return self._vms, np.array([slots[name] for name in entities], np.int64)
 
-    def _adapt(self, vms: Standing, scores: Floats) -> None:
+    def _adapt(self, vms: ControllerState, scores: Floats) -> None:
         """Eq 71-73. As printed they run outside incidents too, and nothing stops the decay."""
         printed = "adaptation" in self.printed
         fall = vms.anomaly - scores
@@ -123,7 +158,7 @@ class MitigationController(Policy):
             vms.rate = np.maximum(vms.rate, min(self.least_rate, self.rate))
             vms.threshold = np.maximum(vms.threshold, min(self.least_threshold, self.threshold))
 
-    def _follow_incidents(self, vms: Standing, threat: Floats) -> Bools:
+    def _follow_incidents(self, vms: ControllerState, threat: Floats) -> Bools:
         """Open and end incidents, by the threshold before any decay. Returns which have ended."""
         printed = "adaptation" in self.printed
         bar = vms.threshold if printed else self.threshold
@@ -132,32 +167,32 @@ class MitigationController(Policy):
         relapsed = vms.since_recovery[opened] <= vms.hold[opened]
         doubled = np.minimum(2 * vms.hold[opened], max(self.longest_hold, self.hold))
         vms.hold[opened] = np.where(relapsed, doubled, self.hold)
-        vms.history[opened] = Action.NONE
+        vms.history[opened] = Response.NONE
 
-        vms.calm = np.where(above, 0, vms.calm + (threat <= bar))
-        recovered = vms.in_incident & (vms.calm >= vms.hold)
+        vms.below_threshold = np.where(above, 0, vms.below_threshold + (threat <= bar))
+        recovered = vms.in_incident & (vms.below_threshold >= vms.hold)
         vms.in_incident = (vms.in_incident | opened) & ~recovered
-        vms.in_force[recovered], vms.since_recovery[recovered] = Action.NONE, 0
+        vms.in_force[recovered], vms.since_recovery[recovered] = Response.NONE, 0
         if not printed:
             vms.recovery[opened], vms.threshold[recovered] = 0, self.threshold
         return recovered
 
-    def _respond(self, vms: Standing, threat: Floats) -> tuple[Ints, Ints]:
+    def _respond(self, vms: ControllerState, threat: Floats) -> tuple[Ints, Ints]:
         """The action for each VM above its threshold, and the reason."""
         action = self.choose(threat)
         vms.preferences = self.reinforce(vms.preferences, vms.rate * threat, action)
         # A threat falls because a restriction works, so an incident never steps down by itself.
-        covered = (action > Action.CHECK) & (action < vms.in_force)
+        covered = (action > Response.CHECK) & (action < vms.in_force)
         reason = np.where(covered, Reason.COVERED, Reason.LEAST_COST)
         if self.explore:
             due, other, why = self._explored(vms, np.random.default_rng([self.seed, self._tick]))
             action, reason = np.where(due, other, action), np.where(due, why, reason)
 
-        cells = np.arange(len(action)), action - Action.CHECK
+        cells = np.arange(len(action)), action - Response.CHECK
         cooling = vms.since_action[cells] <= self.cooldown  # Eq 76
         reason[cooling & (reason != Reason.COVERED)] = Reason.COOLDOWN
         runs = (reason != Reason.COOLDOWN) & (reason != Reason.COVERED)
         vms.since_action[cells] *= ~runs
         vms.history[runs] = np.column_stack([vms.history[runs, 1:], action[runs]])
-        vms.in_force = np.where(runs & (action > Action.CHECK), action, vms.in_force)
+        vms.in_force = np.where(runs & (action > Response.CHECK), action, vms.in_force)
         return action * runs, reason

@@ -1,0 +1,1 @@
+"""Stage 4, the Dynamic Mitigation Controller (DMC): from threats to actions (Eq 63-77)."""
