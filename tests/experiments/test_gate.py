@@ -3,6 +3,7 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 
+import cloudvigil as cv
 from cloudvigil.som import DomainSOM
 
 
@@ -64,3 +65,29 @@ def test_a_number_missing_on_either_side_fails(check, config):
 def test_numbers_are_not_committed_from_an_incomplete_run(check, config):
     assert check("--update", "--set", "experiments.main.datasets=[fleet, smd]").code == 1
     assert not config.with_suffix(".expected.csv").exists()
+
+
+def test_other_data_fail_though_the_numbers_hold(check, config):
+    frame = cv.simulate(1, 400, fault_share=0.3).to_frame()
+    frame.to_csv("mine.csv", index=False)
+    sets = ["--set", "datasets.fleet={source: file, path: mine.csv}", "--set", "seeds=1"]
+    assert check("--update", *sets).code == 0
+    frame.to_csv("mine.csv", index=False, lineterminator="\r\n")
+    assert check(*sets).code == 0
+    frame.loc[0, "cpu"] += 0.001
+    frame.to_csv("mine.csv", index=False)
+    failed = check(*sets)
+    assert (failed.code, failed.out.count("FAIL"), "FAIL data fleet" in failed.out) == (1, 1, True)
+
+    config.with_suffix(".expected.sha256").unlink()
+    unchecked = check(*sets)
+    assert (unchecked.code, "the data are not checked" in unchecked.out) == (0, True)
+
+
+@pytest.mark.parametrize("name", ["small.yaml", "small.expected.csv", "notes.xml"])
+def test_the_junit_file_replaces_nothing_else(cli, config, tmp_path, name):
+    if name != config.name:
+        (tmp_path / name).write_text("mine")
+    before = (tmp_path / name).read_text()
+    assert cli("check", config, "--junit", name).code == 2
+    assert (tmp_path / name).read_text() == before

@@ -1,5 +1,8 @@
+import errno
 import json
 import os
+import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -129,9 +132,68 @@ def test_changed_data_are_not_served_from_old_jobs_and_names_stay_text(config, t
     def auc(seed):
         frame = cv.simulate(2, 400, fault_share=0.3, seed=seed).to_frame()
         frame.to_csv(tmp_path / "mine.csv", index=False)
-        sets = ["datasets.fleet={source: file, path: mine.csv}", "title=<script>x</script>"]
+        sets = [f"datasets.fleet={{source: file, path: {tmp_path}/mine.csv}}", "title=<script>x"]
         results = experiments.run(experiments.load_config(config, sets), tmp_path / "out", jobs=1)
         return results.of("main", model="som").estimate("roc_auc").mean
 
     assert auc(0) != auc(1)
     assert "<script>" not in (tmp_path / "out/report.html").read_text()
+
+
+def contents(folder):
+    files = [*folder.glob("*.*"), *folder.glob("tables/*")]
+    return {path.name: path.read_bytes() for path in files if path.suffix != ".lock"}
+
+
+def test_only_the_runs_own_files_are_replaced_or_removed(cli, config, tmp_path):
+    run, tables = ["run", config, "--out", "out", "--jobs", 1], tmp_path / "out/tables"
+    cli(*run)
+    mine = [tables / "thesis.tex", tables / "thesis.md", tables / "main-tests.md"]
+    for path in [*mine, tables / "other.md"]:
+        path.write_text("mine")
+    cli(*run, "--overwrite", "--set", "experiments.main.models=[random]")
+    assert cli("report", "out").code == 0
+    assert [path.read_text() for path in mine] == ["mine"] * 3
+    assert not (tables / "main-tests.tex").exists()
+
+
+def test_an_input_is_never_replaced(cli, config, tmp_path):
+    own = config.rename(tmp_path / "config.yaml").read_text()
+    refused = cli("run", "config.yaml", "--out", ".", "--overwrite")
+    assert (refused.code, "is an input" in refused.err) == (2, True)
+    assert contents(tmp_path) == {"config.yaml": own.encode()}
+
+    (tmp_path / "out").mkdir()
+    cv.simulate(1, 400, fault_share=0.3).to_frame().to_csv("out/results.csv")
+    data = "datasets.fleet={source: file, path: out/results.csv}"
+    refused = cli("run", "config.yaml", "--out", "out", "--overwrite", "--set", data)
+    assert (refused.code, "results.csv is an input" in refused.err) == (2, True)
+
+
+def test_a_run_resumes_from_its_own_config_in_format_1_too(cli, tmp_path):
+    old = shutil.copytree(Path(__file__).parents[1] / "stored/format-1/run", tmp_path / "old")
+    written = (old / "config.yaml").read_bytes()
+    assert "0 of them reused" in cli("run", "old/config.yaml", "--out", "old", "--jobs", 1).out
+    assert (old / "config.yaml").read_bytes() == written
+
+
+def test_a_full_disk_leaves_the_earlier_results_whole(cli, config, tmp_path, monkeypatch):
+    run, open_file = ["run", config, "--out", "out", "--jobs", 1], Path.open
+    cli(*run)
+    before = contents(tmp_path / "out")
+
+    def full_at_the_tables(path, *arguments, **options):
+        if path.parent.name == "tables" and path.suffix == ".part":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return open_file(path, *arguments, **options)
+
+    monkeypatch.setattr(Path, "open", full_at_the_tables)
+    assert "No space left" in cli(*run, "--overwrite", "--set", "seeds=1").err
+    assert contents(tmp_path / "out") == before
+
+
+def test_a_folder_that_is_being_written_is_refused(cli, config, tmp_path):
+    with RunFolder(tmp_path / "out").locked():
+        refused = cli("run", config, "--out", "out", "--overwrite")
+    assert (refused.code, "another command is writing" in refused.err) == (2, True)
+    assert contents(tmp_path / "out") == {}

@@ -1,34 +1,46 @@
 """`run`, `report` and `check`."""
 
-import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cloudvigil.cli.options import DataDir, DeviceChoice, Jobs, Overrides, Overwrite, Scheduler
+from cloudvigil.cli.options import (
+    DataDir,
+    DeviceChoice,
+    Imports,
+    Jobs,
+    Overrides,
+    Overwrite,
+    Scheduler,
+)
 
 if TYPE_CHECKING:
     from cloudvigil.experiments import Results
-    from cloudvigil.experiments.gate import Check
+    from cloudvigil.experiments.gate import CheckedConfig
 
 _CONFIG_HELP = "A YAML file, or a shipped config such as papers/som."
 _MOST_PROBLEMS_SHOWN = 40
+_MOST_NOTES_SHOWN = 10
 
 
 def run(
     config: Annotated[str, typer.Argument(help=_CONFIG_HELP)],
     out: Annotated[Path, typer.Option(help="The run's folder. Use it again to resume.")],
     overrides: Overrides = None,
+    imports: Imports = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     device: DeviceChoice = None,
     data_dir: DataDir = None,
     overwrite: Overwrite = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Reuse no saved job.")] = False,
 ) -> None:
     """Run a config's experiments and write their report."""
     from cloudvigil import experiments
+    from cloudvigil.core.plugins import import_files
 
+    import_files(imports or ())
     loaded = experiments.load_config(config, overrides or ())
     try:
         results = experiments.run(
@@ -39,18 +51,24 @@ def run(
             data_dir=data_dir,
             device=device,
             overwrite=overwrite,
+            fresh=fresh,
         )
     except KeyboardInterrupt:
         typer.echo("Interrupted. Finished jobs are kept; the same command resumes.", err=True)
         raise typer.Exit(130) from None
-    _conclude(results, out / "report.html")
+    _conclude(results, out / "report.html", f", {results.reused} of them reused")
 
 
-def report(folder: Annotated[Path, typer.Argument(help="The --out of an earlier run.")]) -> None:
+def report(
+    folder: Annotated[Path, typer.Argument(help="The --out of an earlier run.")],
+    imports: Imports = None,
+) -> None:
     """Rebuild a run's report from its saved jobs, without training."""
+    from cloudvigil.core.plugins import import_files
     from cloudvigil.experiments import Results
     from cloudvigil.experiments.runner import write_up
 
+    import_files(imports or ())
     results = Results(folder)
     _conclude(results, write_up(results))
 
@@ -60,6 +78,7 @@ def check(
     update: Annotated[bool, typer.Option("--update", help="Commit the measured numbers.")] = False,
     junit: Annotated[Path, typer.Option(help="Where the JUnit XML goes.")] = Path("runs/check.xml"),
     overrides: Overrides = None,
+    imports: Imports = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     device: DeviceChoice = None,
@@ -67,46 +86,46 @@ def check(
 ) -> None:
     """Compare configs' results with their committed numbers."""
     from cloudvigil import experiments
-    from cloudvigil.experiments import gate
-    from cloudvigil.experiments.config import locate
+    from cloudvigil.core.plugins import import_files
 
-    loaded = {name: experiments.load_config(name, overrides or ()) for name in configs}
-    suites = {}
-    for name, config in loaded.items():
-        numbers = gate.numbers_path(locate(name))
-        with tempfile.TemporaryDirectory() as scratch:
-            results = experiments.run(
-                config,
-                scratch,
-                jobs=jobs,
-                scheduler=scheduler,
-                device=device,
-                data_dir=data_dir,
-                report=False,
-            )
-        if update and not results.problems():
-            typer.echo(f"wrote {gate.commit_numbers(results, numbers)} numbers to {numbers}")
-        suites[name] = gate.check_numbers(results, numbers)
-        _print_checks(name, suites[name])
-    gate.write_junit(suites, junit)
-    if any(check.problem for checks in suites.values() for check in checks):
+    import_files(imports or ())
+    found = experiments.check(
+        *configs,
+        overrides=overrides or (),
+        update=update,
+        junit=junit,
+        jobs=jobs,
+        scheduler=scheduler,
+        data_dir=data_dir,
+        device=device,
+        progress=_print_checks,
+    )
+    if any(checked.failures for checked in found):
         raise typer.Exit(1)
 
 
-def _print_checks(config: str, checks: list["Check"]) -> None:
-    failed = [check for check in checks if check.problem]
+def _print_checks(checked: "CheckedConfig") -> None:
+    failed = checked.failures
+    for note in checked.notes:
+        typer.echo(note)
     for check in failed[:_MOST_PROBLEMS_SHOWN]:
         typer.echo(f"FAIL {check.name}: {check.problem}")
     if len(failed) > _MOST_PROBLEMS_SHOWN:
         typer.echo(f"... and {len(failed) - _MOST_PROBLEMS_SHOWN} more, listed in the JUnit file")
-    typer.echo(f"{config}: {len(checks) - len(failed)} numbers hold, {len(failed)} do not")
+    held = len(checked.checks) - len(failed)
+    typer.echo(f"{checked.name}: {held} numbers hold, {len(failed)} do not")
 
 
-def _conclude(results: "Results", report_path: Path) -> None:
+def _conclude(results: "Results", report_path: Path, reused: str = "") -> None:
+    notes = results.notes()
+    for note in notes[:_MOST_NOTES_SHOWN]:
+        typer.echo(f"warning: {note}", err=True)
+    if len(notes) > _MOST_NOTES_SHOWN:
+        typer.echo(f"... and {len(notes) - _MOST_NOTES_SHOWN} more, listed in run.json", err=True)
     for problem in results.problems():
         typer.echo(problem, err=True)
     finished = sum(job.status == "ok" for job in results.record.jobs)
-    typer.echo(f"{finished} of {len(results.record.jobs)} jobs done. Report: {report_path}")
+    typer.echo(f"{finished} of {len(results.record.jobs)} jobs done{reused}. Report: {report_path}")
     if results.failed:
         typer.echo(f"Tracebacks: {results.folder.error_log('*')}")
         raise typer.Exit(1)

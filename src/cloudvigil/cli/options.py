@@ -22,6 +22,10 @@ DataDir = Annotated[
 DeviceChoice = Annotated[
     Device | None, typer.Option(help="Where neural models run. Default: the model's own setting.")
 ]
+Imports = Annotated[
+    list[Path] | None,
+    typer.Option("--import", metavar="FILE.py", help="Load your own models; repeatable."),
+]
 Jobs = Annotated[
     int | None, typer.Option(min=1, max=1024, help="Worker processes. Default: one per core.")
 ]

@@ -59,9 +59,18 @@ class Tolerances(Settings):
 
 
 class Config(Settings):
-    """A whole run."""
+    """A whole run: its data sets, its models, and the experiments that combine them.
+
+    Examples
+    --------
+    >>> from cloudvigil.experiments import Config
+    >>> main = {"datasets": ["smd"], "models": ["domain-som", "random"]}
+    >>> Config(seeds=2, experiments={"main": main}).experiments["main"].protocol
+    'detection'
+    """
 
     title: str = "cloudvigil experiment"
+    """The report's heading."""
     paper: str | None = None
     """The paper whose claims and figures the report gives."""
     seeds: Seeds = Field(default=[0, 1, 2])
@@ -71,7 +80,9 @@ class Config(Settings):
     models: dict[Name, Options] = Field(default_factory=dict)
     """By name: `model` (the name itself by default) and that model's settings."""
     experiments: dict[Name, Experiment] = Field(min_length=1)
+    """By name: a `protocol` with its `options`, `datasets`, `models` and a `sweep`."""
     check: Tolerances = Field(default_factory=Tolerances)
+    """How far `cloudvigil check` lets each number move."""
 
     _file: Path | None = None
 
@@ -79,6 +90,12 @@ class Config(Settings):
     def file(self) -> Path | None:
         """The file that the config was read from, if any."""
         return self._file
+
+    @property
+    def inputs(self) -> list[Path]:
+        """Its own file and the data files that it names, which no command may replace."""
+        paths = [self.file, *(dataset.get("path") for dataset in self.datasets.values())]
+        return [Path(str(path)).resolve() for path in paths if path]
 
     @field_validator("experiments", mode="before")
     @classmethod

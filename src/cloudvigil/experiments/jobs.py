@@ -1,13 +1,11 @@
 """From a config to its jobs: data x model x setting x seed."""
 
 import hashlib
-import inspect
 import itertools
 import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +13,12 @@ from cloudvigil.core.errors import ConfigError, suggest
 from cloudvigil.core.estimators.model import Model
 from cloudvigil.core.saving.devices import Device
 from cloudvigil.core.saving.registry import model_class, model_names
-from cloudvigil.core.saving.versions import source_digest
 from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.core.yaml_file import within
 from cloudvigil.experiments.config import MOST_JOBS, Config, Experiment, locate, read_config
 from cloudvigil.experiments.papers import paper_named
 from cloudvigil.experiments.protocol import Outcome, Protocol, protocol_class
 from cloudvigil.experiments.sources import SOURCES, Source, make_source
-
-# These packages only hand out work and present its results.
-_NOT_IN_JOBS = ("cli", "experiments", "parallel", "report")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,16 +39,18 @@ class Job:
         data = self.source.load(self.seed, files)
         return self.protocol.run(data, self.estimator.clone(seed=self.seed), self.seed)
 
-    def key(self, data_checksum: str) -> str:
-        """A name that changes with anything that could change the outcome, code included."""
-        parts = [self.source, self.estimator, self.protocol]
-        identity = [
-            *[[type(part).__name__, part.model_dump(mode="json")] for part in parts],
-            *[_code_digest(type(part)) for part in parts],
-            source_digest(*_NOT_IN_JOBS),
-            data_checksum,
-            self.seed,
+    @property
+    def parts(self) -> tuple[Source, Model, Protocol]:
+        """What holds its settings and names its code."""
+        return self.source, self.estimator, self.protocol
+
+    def key(self, data_checksum: str, code_digest: str) -> str:
+        """A name that changes with anything that could change the outcome."""
+        settings = [
+            [type(part).__module__, type(part).__qualname__, part.model_dump(mode="json")]
+            for part in self.parts
         ]
+        identity = [settings, code_digest, data_checksum, self.seed]
         return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -188,14 +184,3 @@ def _model(config: Config, label: str) -> Model:
         if "seed" in settings:
             raise ConfigError("a model's seed is the job's; set `seeds` instead")
         return model_class(str(settings.pop("model", label)))(**settings)
-
-
-@cache
-def _code_digest(cls: type) -> str:
-    """Of the file that defines `cls`; for a class typed into a notebook, of its bytecode."""
-    file = getattr(inspect.getmodule(cls), "__file__", None)
-    if file:
-        return hashlib.sha256(Path(file).read_bytes()).hexdigest()
-    code = [member.__code__ for member in vars(cls).values() if inspect.isfunction(member)]
-    text = repr([(c.co_code, c.co_consts, c.co_names) for c in code])
-    return hashlib.sha256(text.encode()).hexdigest()

@@ -9,25 +9,53 @@ import numpy as np
 import pandas as pd
 
 from cloudvigil.core.arrays import Array
-from cloudvigil.core.errors import ConfigError, listed
+from cloudvigil.core.errors import ConfigError, counted, listed
 from cloudvigil.experiments.config import Config, describe
 from cloudvigil.experiments.protocol import Outcome
-from cloudvigil.experiments.run_folder import JobRecord, RunFolder
+from cloudvigil.experiments.run_folder import JobRecord, RunFolder, RunRecord
 from cloudvigil.metrics import Estimate, estimate
 
 COLUMNS = ["experiment", "dataset", "model", "setting", "seed", "metric", "value", "status"]
 
 
 class Results:
-    """The run in a folder. Nothing is trained to open it."""
+    """The run in a folder. Nothing is trained to open it.
 
-    def __init__(self, path: str | Path) -> None:
+    Parameters
+    ----------
+    path : str or Path
+        The folder that `run` wrote.
+    record : RunRecord, optional
+        In place of the folder's run.json, for a run that is still being written.
+
+    Attributes
+    ----------
+    config : Config
+        The run's config, with every default written out.
+    record : RunRecord
+        The data's checksums, the library versions, and how each job ended.
+
+    Examples
+    --------
+    >>> from cloudvigil import experiments
+    >>> config = experiments.Config(
+    ...     seeds=1,
+    ...     datasets={"fleet": {"source": "simulated", "vms": 1, "faults": ["cpu_hog"]}},
+    ...     experiments={"main": {"datasets": ["fleet"], "models": ["robust-z"]}},
+    ... )
+    >>> _ = experiments.run(config, "saved", jobs=1, report=False)
+    >>> results = experiments.Results("saved")
+    >>> results.of("main").estimate("roc_auc").mean > 0.9
+    True
+    """
+
+    def __init__(self, path: str | Path, record: RunRecord | None = None) -> None:
         self.folder = RunFolder(Path(path))
-        self.record = self.folder.record()
+        self.record = record or self.folder.record()
         self.config = Config(**self.record.config)
         finished = {job.key for job in self.record.jobs if job.status == "ok"}
         # Raw outputs can be large, so they are read again only when a figure needs them.
-        self.outcomes = {key: replace(self.folder.job(key)[0], raw={}) for key in finished}
+        self.outcomes = {key: replace(self.folder.job(key).outcome, raw={}) for key in finished}
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -52,21 +80,40 @@ class Results:
         """Whether any job failed."""
         return any(job.status == "failed" for job in self.record.jobs)
 
+    @property
+    def reused(self) -> int:
+        """How many jobs were taken from an earlier run into the same folder."""
+        return sum(job.reused for job in self.record.jobs)
+
     def problems(self) -> list[str]:
         """One sentence for each distinct reason that jobs failed or were not run."""
         groups = defaultdict(list)
         for job in self.record.jobs:
             if job.status != "ok":
                 groups[job.status, job.message].append(job)
-        sentences = []
-        for (status, message), jobs in groups.items():
-            count = f"{len(jobs)} job{'s' * (len(jobs) > 1)} {status}"
-            names = listed(dict.fromkeys(f"{job.model} on {job.dataset}" for job in jobs), 2)
-            sentences.append(f"{count} ({names}): {message}")
-        return sentences
+        return [
+            f"{counted(len(jobs), 'job')} {status} ({_names(jobs)}): {message}"
+            for (status, message), jobs in groups.items()
+        ]
+
+    def notes(self) -> list[str]:
+        """One sentence for each distinct warning about jobs that finished."""
+        groups = defaultdict(list)
+        for job in self.record.jobs:
+            for note in job.notes:
+                groups[note].append(job)
+        return [f"{_names(jobs)}: {note}" for note, jobs in groups.items()]
 
     def of(self, experiment: str, **match: Any) -> "Selection":
-        """An experiment's jobs, narrowed as by `Selection.where`. It may be empty."""
+        """Some of an experiment's jobs, perhaps none.
+
+        Parameters
+        ----------
+        experiment : str
+            Its name in the config.
+        **match
+            The `dataset`, `model`, `seed` or values of swept settings to keep.
+        """
         jobs = [job for job in self.record.jobs if job.experiment == experiment]
         return Selection(self, jobs).where(**match)
 
@@ -129,10 +176,14 @@ class Selection:
 
     def raw(self, name: str) -> list[Array]:
         """One raw output of each finished job."""
-        return [self.results.folder.job(job.key)[0].raw[name] for job in self.finished]
+        return [self.results.folder.job(job.key).outcome.raw[name] for job in self.finished]
 
     def _of(self, job: JobRecord) -> Outcome:
         return self.results.outcomes[job.key]
+
+
+def _names(jobs: list[JobRecord]) -> str:
+    return listed(dict.fromkeys(f"{job.model} on {job.dataset}" for job in jobs), 2)
 
 
 def _field(job: JobRecord, key: str) -> Any:

@@ -1,20 +1,25 @@
 """A run on disk: its resolved config, its record, and each finished job's output."""
 
 import json
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from hashlib import sha256
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import yaml
+from filelock import FileLock, Timeout
 
-from cloudvigil.core.errors import InputError, listed
-from cloudvigil.core.saving.files import write_atomically
+from cloudvigil.core.errors import InputError
+from cloudvigil.core.saving.files import claim, write_together
 from cloudvigil.core.saving.storage import read_folder, write_folder
 from cloudvigil.experiments.protocol import Outcome
 
-RUN_FORMAT_VERSION = 1
+RUN_FORMAT_VERSION = 2
 
-_WRITTEN = ("config.yaml", "results.csv", "report.html", "tables")
+# The checksums of the files that cloudvigil wrote here, by name. Any other file is the user's.
+_WRITTEN = ".written.json"
 
 Status = Literal["ok", "failed", "not run"]
 
@@ -32,6 +37,20 @@ class JobRecord:
     status: Status = "not run"
     message: str = "the run was interrupted; run the same command again to resume"
     seconds: float = 0.0
+    reused: bool = False
+    """Whether its outcome was saved by an earlier run."""
+    notes: list[str] = field(default_factory=list)
+
+
+class SavedJob(NamedTuple):
+    """What a finished job leaves in its folder."""
+
+    outcome: Outcome
+    seconds: float = 0.0
+    notes: tuple[str, ...] = ()
+    """Its warnings about the data."""
+    reusable: bool = False
+    """Whether its key is known to cover all the code that it ran."""
 
 
 @dataclass
@@ -44,6 +63,14 @@ class RunRecord:
     jobs: list[JobRecord]
     wall_seconds: float = 0.0
 
+    def files(self) -> dict[str, str]:
+        """The text of run.json and of the resolved config."""
+        content = {"format_version": RUN_FORMAT_VERSION, **asdict(self)}
+        return {
+            "config.yaml": yaml.safe_dump(self.config, sort_keys=False, default_flow_style=None),
+            "run.json": json.dumps(content, indent=1),
+        }
+
 
 @dataclass(frozen=True)
 class RunFolder:
@@ -51,34 +78,61 @@ class RunFolder:
 
     path: Path
 
-    def check_free(self, new: RunRecord) -> None:
-        """Refuse to replace another run, a fuller one, or files that are not a run's."""
-        if self.path.is_file():
-            raise InputError(f"{self.path} is a file; --out needs a folder")
-        if not (self.path / "run.json").exists():
-            taken = [name for name in _WRITTEN if (self.path / name).exists()]
-            problem = f"already holds {listed(taken)}" if taken else ""
-        elif (old := self.record()).config != new.config:
-            problem = "holds a run of another config"
-        elif lost := old.datasets.keys() - new.datasets.keys():
-            problem = f"holds results on {listed(sorted(lost))}, which --data-dir now lacks"
-        else:
-            problem = ""
-        if problem:
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other commands from writing here."""
+        lock = FileLock(self.path / ".cloudvigil.lock", timeout=0)
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except Timeout:
             raise InputError(
-                f"{self.path} {problem}. Choose another --out, or pass --overwrite, which replaces "
-                "the results and reuses the jobs that still apply"
-            )
+                f"another command is writing to {self.path}; wait for it, or choose another --out"
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
 
-    def save_record(self, record: RunRecord) -> None:
-        """Write run.json and the resolved config."""
-        content = {"format_version": RUN_FORMAT_VERSION, **asdict(record)}
-        write_atomically(self.path / "run.json", json.dumps(content, indent=1))
-        config = yaml.safe_dump(record.config, sort_keys=False, default_flow_style=None)
-        write_atomically(self.path / "config.yaml", config)
+    def write(
+        self,
+        files: Mapping[str, str],
+        inputs: Sequence[Path] = (),
+        overwrite: bool = False,
+        keep: Sequence[str] = (),
+    ) -> None:
+        """Write all these files or none, in place of those written before, apart from `keep`.
+
+        A file of the user's is never deleted, and is replaced only with `overwrite`.
+        """
+        before = self._written()
+        claim([self.path / name for name in files], inputs, overwrite=True)
+        # A run in format 1 has no list of its files.
+        unlisted = not before and (self.path / "run.json").exists()
+        for name in files.keys() - before.keys():
+            if (self.path / name).exists() and not (overwrite or unlisted):
+                raise InputError(
+                    f"{self.path / name} was not written by this run, and would be replaced; move "
+                    "it and repeat the command. The finished jobs are kept"
+                )
+        kept = {name: before.get(name, "") for name in keep}
+        now = kept | {name: sha256(text.encode()).hexdigest() for name, text in files.items()}
+        listing = {_WRITTEN: json.dumps(now, indent=1)}
+        write_together({self.path / name: text for name, text in {**listing, **files}.items()})
+        for path in [*self.path.glob("*.*"), *self.path.glob("tables/*")]:
+            name = path.relative_to(self.path).as_posix()
+            outdated = name in before and name not in now and path.resolve() not in inputs
+            if outdated and sha256(path.read_bytes()).hexdigest() == before[name]:
+                path.unlink()
+
+    def _written(self) -> dict[str, str]:
+        try:
+            return dict(json.loads((self.path / _WRITTEN).read_bytes()))
+        except (FileNotFoundError, TypeError, ValueError):
+            return {}
 
     def record(self) -> RunRecord:
-        """What `save_record` wrote."""
+        """What run.json holds."""
         path = self.path / "run.json"
         if not path.is_file():
             raise InputError(f"{self.path} holds no run: it has no run.json")
@@ -91,16 +145,15 @@ class RunFolder:
             raise InputError(f"{path} is damaged, or was not written by cloudvigil") from None
         raise InputError(f"{self.path} is a run in the newer format {version}; upgrade cloudvigil")
 
-    def save_job(self, key: str, outcome: Outcome, seconds: float) -> None:
+    def save_job(self, key: str, job: SavedJob) -> None:
         """Keep a finished job."""
         (self.path / "jobs" / key / "manifest.json").unlink(missing_ok=True)
-        write_folder(self.path / "jobs" / key, "job", {"outcome": outcome, "seconds": seconds})
+        write_folder(self.path / "jobs" / key, "job", job._asdict())
         self.error_log(key).unlink(missing_ok=True)
 
-    def job(self, key: str) -> tuple[Outcome, float]:
-        """A finished job's outcome and seconds; `InputError` if it is absent or damaged."""
-        saved = read_folder(self.path / "jobs" / key, "job")
-        return saved["outcome"], saved["seconds"]
+    def job(self, key: str) -> SavedJob:
+        """A finished job; `InputError` if it is absent or damaged."""
+        return SavedJob(**read_folder(self.path / "jobs" / key, "job"))
 
     def error_log(self, key: str) -> Path:
         """Where a failed job's traceback goes."""

@@ -4,9 +4,9 @@ import hashlib
 from abc import abstractmethod
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
 from cloudvigil.core.errors import ConfigError, MissingDataError, suggest
 from cloudvigil.core.settings import Settings
@@ -109,7 +109,7 @@ class Recorded(Source):
 class File(Source):
     """Anything that `cloudvigil.read` opens."""
 
-    path: Path
+    path: Annotated[Path, AfterValidator(lambda path: path.resolve())]
 
     def checksum(self, data_dir: Path | None) -> str:
         if not self.path.is_file():

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from cloudvigil.experiments.config import describe
+from cloudvigil.experiments.general_protocols import LABELS_USED
 from cloudvigil.experiments.results import Selection
 from cloudvigil.metrics import Estimate, compare
 from cloudvigil.report import Table
@@ -23,7 +24,7 @@ def summary_table(
     folded: bool = False,
 ) -> Table:
     """A row for each data set, model and setting. `metrics` maps names to column headings."""
-    metrics = metrics or {metric: metric for metric in selection.metrics}
+    metrics = metrics or {metric: metric for metric in selection.metrics if metric != LABELS_USED}
     settings = {describe(job.setting): job.setting for job in selection.jobs}
     rows = [
         {"Data": dataset, "Model": model}
@@ -101,7 +102,10 @@ def readable(value: Estimate) -> str:
 
 def _cells(selection: Selection, metrics: Mapping[str, str]) -> dict[str, str]:
     unfinished = [job.status for job in selection.jobs if job.status != "ok"]
-    cells = {
+    cells = {}
+    if LABELS_USED in selection.metrics:
+        cells["Labels"] = "used" if selection.by_seed(LABELS_USED).any() else "none"
+    cells |= {
         heading: readable(selection.estimate(metric)) if selection else unfinished[0]
         for metric, heading in metrics.items()
     }

@@ -2,7 +2,6 @@
 
 import hashlib
 import platform
-from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -17,11 +16,7 @@ def versions() -> dict[str, str]:
     return ours | {library: version(library) for library in _LIBRARIES}
 
 
-@cache
-def source_digest(*without: str) -> str:
-    """Of cloudvigil's source, leaving out the packages named."""
-    package, digest = Path(__file__).parents[2], hashlib.sha256()
-    for path in sorted(package.glob("*/**/*.py")):
-        if path.relative_to(package).parts[0] not in without:
-            digest.update(path.read_bytes())
-    return digest.hexdigest()
+def source_digest() -> str:
+    """Of cloudvigil's source, as it is on disk."""
+    files = sorted(Path(__file__).parents[2].rglob("*.py"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()

@@ -1,4 +1,4 @@
-"""The protocol for alerts: fit each machine without labels, then count as an operator would."""
+"""The protocol for alerts: fit each machine on its past, then count as an operator would."""
 
 from dataclasses import dataclass
 from time import process_time
@@ -12,6 +12,7 @@ from cloudvigil.core.estimators.detector import Detector
 from cloudvigil.core.tables.labels import Labels
 from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.core.tables.times import NANOSECONDS_PER_DAY
+from cloudvigil.experiments.general_protocols import LABELS_USED, without_annotations
 from cloudvigil.experiments.general_protocols.detection import SplitSeries
 from cloudvigil.experiments.protocol import Outcome
 from cloudvigil.metrics import EventCounts, event_counts, runs, vus_pr
@@ -41,8 +42,9 @@ class Alerting(SplitSeries):
         for name, vm in data.by_entity():
             train, test = self._split(vm)
             started = process_time()
-            assessment = model.fit(train).assess(test, past=train)
-            alerts = find_alerts(model, assessment, train)
+            past = without_annotations(train)
+            assessment = self._fit(model, train).assess(without_annotations(test), past=past)
+            alerts = find_alerts(model, assessment, past)
             seconds += process_time() - started
             truth, covering = Labels.parse(test["label"]).faulty, alerts.covering(test)
             machines[name] = _Machine(
@@ -58,7 +60,9 @@ class Alerting(SplitSeries):
             for name, value in _pooled(list(machines.values())[chosen], steps_per_day).items()
         }
         units = {name: _pooled([machine], steps_per_day) for name, machine in machines.items()}
-        return Outcome(metrics | {"per_vm_seconds": seconds / len(machines)}, units)
+        metrics["per_vm_seconds"] = seconds / len(machines)
+        metrics[LABELS_USED] = float(self._gives_labels(model))
+        return Outcome(metrics, units)
 
 
 def causes_named(test: Telemetry, alerts: Alerts) -> list[bool]:

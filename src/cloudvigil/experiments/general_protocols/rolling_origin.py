@@ -15,6 +15,7 @@ from cloudvigil.core.estimators.forecaster import MOST_STEPS, Forecaster
 from cloudvigil.core.estimators.forecasts import Backtest
 from cloudvigil.core.estimators.model import Model
 from cloudvigil.core.tables.telemetry import Telemetry, concat
+from cloudvigil.experiments.general_protocols import without_annotations
 from cloudvigil.experiments.protocol import Outcome, Protocol
 from cloudvigil.preprocessing import Scaler, split_by_time, to_grid
 
@@ -49,7 +50,7 @@ class RollingOrigin(Protocol):
         model = model.clone(horizon=self.horizon or model.horizon)
         if max((0, *self.mse_at, *self.msse_at)) > model.horizon:
             raise ConfigError(f"mse_at and msse_at go beyond the horizon of {model.horizon}")
-        train, test = self.split(data)
+        train, test = self.split(without_annotations(data))
         started = process_time()
         backtest = model.fit(train).backtest(test, train, self.stride)
         seconds = process_time() - started
