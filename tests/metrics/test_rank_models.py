@@ -33,6 +33,14 @@ def test_it_equals_scipy_and_statsmodels_with_and_without_ties(decimals):
         assert ranking.pairwise_p.loc[a, b] == ranking.pairwise_p.loc[b, a] == pytest.approx(p)
 
 
+@pytest.mark.parametrize("rows", [2, 5, 8, 14])
+@pytest.mark.parametrize("decimals", [6, 0])
+def test_few_rows_get_scipys_exact_p_value(rows, decimals):
+    table = results([0, 0.7], rows, decimals)
+    expected = stats.wilcoxon(table["a"], table["b"]).pvalue
+    assert rank_models(table).pairwise_p.loc["a", "b"] == pytest.approx(expected)
+
+
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=12))
 def test_holm_never_lowers_a_p_value_nor_passes_bonferroni(p_values):
     adjusted = holm([np.nan, *p_values])

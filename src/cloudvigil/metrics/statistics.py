@@ -11,6 +11,8 @@ import pandas as pd
 from cloudvigil.core.arrays import Bools, Floats
 from cloudvigil.core.errors import InputError
 
+_MOST_ENUMERATED = 13
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -175,9 +177,7 @@ def compare(first: Any, second: Any) -> Comparison:
     deviation = differences.std(ddof=1)
     effect = difference.mean / deviation if deviation else math.copysign(math.inf, difference.mean)
     t_test_p = 2 * stats.t.sf(abs(effect) * math.sqrt(difference.count), difference.count - 1)
-    return Comparison(
-        difference, float(t_test_p), float(stats.wilcoxon(differences).pvalue), effect
-    )
+    return Comparison(difference, float(t_test_p), _wilcoxon_p(differences, 0), effect)
 
 
 def rank_models(results: Any, higher_is_better: bool = True, alpha: float = 0.05) -> Ranking:
@@ -278,12 +278,20 @@ def _comparable(results: Any) -> pd.DataFrame:
     return table
 
 
-def _wilcoxon_p(first: Floats, second: Floats) -> float:
+def _wilcoxon_p(first: Floats, second: Floats | float) -> float:
     """The two-sided p-value of the signed-rank test, which is 1 if no pair differs."""
     from scipy import stats
 
     differences = np.subtract(first, second, out=np.zeros(len(first)), where=first != second)
-    return float(stats.wilcoxon(differences).pvalue) if differences.any() else 1.0
+    if len(differences) > _MOST_ENUMERATED and differences.any():
+        return float(stats.wilcoxon(differences).pvalue)
+    # scipy enumerates the signs of so few too if there are ties, but takes 0.2 s for each test.
+    differences = differences[differences != 0]
+    ranks, sums = stats.rankdata(np.abs(differences)), np.zeros(1)
+    for rank in ranks:
+        sums = np.append(sums, sums + rank)
+    observed = ranks[differences > 0].sum()
+    return min(2 * float(np.mean(sums <= min(observed, ranks.sum() - observed))), 1.0)
 
 
 def _cliques(names: list[str], differ: Bools) -> list[tuple[str, ...]]:
