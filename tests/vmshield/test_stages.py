@@ -148,11 +148,8 @@ def test_the_soft_assignment_terms_by_worked_values():
 
 
 def test_refinement_lowers_its_loss():
-    points, start, settings = (
-        blobs(0),
-        np.array([[1.0] * 3, [9.0] * 3]),
-        RefinementSettings(step_size=1),
-    )
+    points, start = blobs(0), np.array([[1.0] * 3, [9.0] * 3])
+    settings = RefinementSettings(step_size=1)
     moved = settings.refine(start, points, points, 4)
     before, after = (
         settings.loss(*map(torch.tensor, (centres, points, points)), 4)

@@ -221,20 +221,16 @@ class VMShield(Classifier):
         return self._scores_and_anomalies(batch)[0]
 
     def _predict_proba(self, batch: Batch) -> Floats:
-        scores, _, shares = self._score_windows(
-            self.encoder.rows(batch.data), batch.ends, kinds=True
-        )
+        rows = self.encoder.rows(batch.data)
+        scores, _, shares = self._score_windows(rows, batch.ends, kinds=True)
         return np.column_stack([1 - scores, scores[:, None] * shares])
 
     def _explain(self, batch: Batch) -> tuple[Floats, Floats, Floats]:
         rows, ends = self.encoder.rows(batch.data), batch.ends
         blame = np.maximum(self._tokeniser.mahalanobis_terms(rows, ends), 1e-9)
         expected = self.encoder.profiles.levels(rows.profiles[ends])
-        return (
-            self._score_windows(rows, ends)[0],
-            blame / blame.sum(axis=1, keepdims=True),
-            expected,
-        )
+        shares = blame / blame.sum(axis=1, keepdims=True)
+        return self._score_windows(rows, ends)[0], shares, expected
 
 
 @storable("vmshield-stream-state")

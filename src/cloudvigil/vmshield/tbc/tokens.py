@@ -85,10 +85,8 @@ class Tokeniser:
         A term is large where the metric is both far from its level and at odds with the others.
         """
         needed, places = trailing(ends, max(self.window // 8, 1))
-        deviations = rows.deviations[needed]
-        terms = deviations * self.encoder.profiles.times_precision(
-            deviations, rows.profiles[needed]
-        )
+        deviations, profiles = rows.deviations[needed], rows.profiles[needed]
+        terms = deviations * self.encoder.profiles.times_precision(deviations, profiles)
         return terms[places].mean(axis=1)
 
     def novelty(self, rows: EncoderInput, ends: Ints, tokens: Tokens) -> Floats:
