@@ -115,6 +115,7 @@ def tpr_at_fpr(truth: Any, scores: Any, fpr: float | Floats) -> float | Floats:
 
 def _counts(truth: Any, scores: Any) -> tuple[Ints, Ints]:
     """True and false alarms, from none, as the threshold falls past each distinct score."""
+    # scikit-learn's curves take ten times as long, which is a tenth of a run of the SOM paper.
     truth, scores = with_scores(truth, scores)
     ranked = np.sort(scores)
     below = np.flatnonzero(np.append(True, ranked[1:] != ranked[:-1])[: len(ranked)])[::-1]
