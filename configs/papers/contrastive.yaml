@@ -82,6 +82,7 @@ experiments:
        contrastive-cnn, cross-entropy-cnn, labelled-only-cnn]
   rivals:
     <<: *extension
+    options: {labels: true}  # so that every rival may leave the incidents out of its training
     models: [lightgbm-8, lightgbm-64, z-score, robust-z, fleet-detector, random]
     seeds: 1
   left-out:

@@ -86,18 +86,18 @@ experiments:
     models: [vmshield, lightgbm]
     sweep: {window: [25]}
     seeds: 2
-  random-records:
-    protocol: vmshield/folds
-    options: {split: random, most_labels: 10000}
-    datasets: [ton-iot-memory]
-    models: [vmshield, as-published, lightgbm, gru-gbm, transformer]
-    sweep: {window: [1]}
   random-telemetry:
     protocol: vmshield/folds
     options: {split: random}
     datasets: [vms]
     models: [vmshield, lightgbm]
     sweep: {window: [25]}
+  random-records:
+    protocol: vmshield/folds
+    options: {split: random, most_labels: 10000}
+    datasets: [ton-iot-memory]
+    models: [vmshield, as-published, lightgbm, gru-gbm, transformer]
+    sweep: {window: [1]}
   pods:
     protocol: vmshield/folds
     options: {folds: 5}

@@ -33,7 +33,7 @@ experiments:
   few-labels: {<<: *base, models: [contrastive, cross-entropy], sweep: {incidents: [5, all]}}
   five-labels: {<<: *base, options: {gap: 16, incidents: 5}, models: [contrastive, cross-entropy]}
   left-out: {<<: *base, models: [contrastive, cross-entropy], sweep: {left_out: [null, cpu_hog]}}
-  rivals: {<<: *base, models: [z-score, random]}
+  rivals: {<<: *base, options: {gap: 16, labels: true}, models: [z-score, random]}
 
 check:
   tolerance: 0.02

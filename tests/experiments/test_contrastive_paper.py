@@ -6,9 +6,9 @@ import pytest
 import cloudvigil as cv
 from cloudvigil import experiments
 from cloudvigil.core.errors import InputError
-from cloudvigil.experiments.papers.contrastive.paper import PAPER
 from cloudvigil.experiments.papers.contrastive.protocols import TimeSplit, jittered
 from cloudvigil.experiments.runner import write_up
+from cloudvigil.experiments.write_up import claims_of
 from cloudvigil.metrics import pr_auc, runs
 from cloudvigil.preprocessing import split_by_time
 from cloudvigil.report import Verdict
@@ -28,7 +28,7 @@ def folder(tmp_path_factory):
 
 
 def verdict(results, statement):
-    (claim,) = [claim for claim in PAPER.claims(results) if statement in claim.statement]
+    (claim,) = [claim for claim in claims_of(results) if statement in claim.statement]
     return claim.findings[0].verdict
 
 

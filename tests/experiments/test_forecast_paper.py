@@ -3,8 +3,8 @@
 import pytest
 
 from cloudvigil import experiments
-from cloudvigil.experiments.papers.forecast.claims import claims
 from cloudvigil.experiments.runner import write_up
+from cloudvigil.experiments.write_up import claims_of
 from cloudvigil.report import Verdict
 
 
@@ -14,7 +14,7 @@ def folder(tmp_path_factory):
     sets += ["experiments.long.datasets=[fleet, bitbrains]"]
     # As in the paper's config, one data set has fewer models than another.
     jobs = "{protocol: rolling-origin, datasets: [google-jobs], models: [var]}"
-    sets += [f"experiments.short-jobs={jobs}"]
+    sets += [f"experiments.short-jobs={jobs}", "experiments.short-jobs.options.mse_at=[6]"]
     out = tmp_path_factory.mktemp("forecast")
     config = experiments.load_config("smoke/forecast", sets)
     experiments.run(config, out, jobs=1, data_dir=out / "no-data", report=False)
@@ -32,5 +32,5 @@ def test_a_clear_lead_holds_and_missing_data_are_untestable(folder, factor, verd
         (job,) = results.of(experiment, model="var-cnn-lstm").finished
         for unit in results.outcomes[job.key].units.values():
             unit.update({name: value * factor**2 for name, value in unit.items()})
-    for found in [found for claim in claims(results) for found in claim.findings]:
+    for found in [found for claim in claims_of(results) for found in claim.findings]:
         assert found.verdict == (verdict if found.data == "fleet" else Verdict.UNTESTABLE)

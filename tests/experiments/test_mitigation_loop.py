@@ -11,7 +11,7 @@ from cloudvigil.core.errors import ConfigError, InputError
 from cloudvigil.data import inject_faults
 from cloudvigil.data.simulator import Fleet
 from cloudvigil.experiments.papers.vmshield.mitigation import Mitigation, Siege
-from cloudvigil.experiments.papers.vmshield.mitigation_write_up import claims, sections
+from cloudvigil.experiments.write_up import claims_of, report_of
 from cloudvigil.report import Verdict
 from cloudvigil.vmshield import Response
 
@@ -63,25 +63,26 @@ def test_bad_data_and_policies_are_named():
 def test_a_run_is_written_up(tmp_path):
     experiment = {
         "protocol": "vmshield/mitigation",
-        "options": {"ticks": 80, "attack_share": 0.4, "worlds": ["assumed"]},
+        "options": {"ticks": 80, "attack_share": 0.4, "labels": True, "worlds": ["assumed"]},
         "datasets": ["fleet"],
         "models": ["robust-z"],
     }
     config = experiments.Config(
+        paper="vmshield",
         seeds=2,
         datasets={"fleet": {"source": "simulated", "vms": 8, "steps": 300}},
         experiments={"mitigation": experiment},
     )
     results = experiments.run(config, tmp_path, jobs=1, report=False)
-    _, table, _ = sections(results)[0].blocks
+    _, table, _ = report_of(results).sections[0].blocks
     cells = table.cells.set_index("Policy")
     assert cells.loc["do-nothing", "Damage prevented %"] == "0.0 ± 0.0"
     assert cells.loc["always-quarantine", "Healthy work lost %"] == "100.0 ± 0.0"
     lost = results.of("mitigation").by_seed
     assert (lost("disruption/assumed/printed") > 2 * lost("disruption/assumed/controller")).all()
-    assert claims(results)[0].findings[0].verdict == Verdict.FAILS
+    assert claims_of(results)[-3].findings[0].verdict == Verdict.FAILS
 
     for outcome in results.outcomes.values():
         outcome.metrics["damage_prevented/assumed/controller"] = 1
         outcome.metrics["disruption/assumed/controller"] = 0
-    assert claims(results)[1].findings[0].verdict == Verdict.HOLDS
+    assert claims_of(results)[-2].findings[0].verdict == Verdict.HOLDS

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from cloudvigil import experiments
-from cloudvigil.experiments.papers.som.claims import claims
 from cloudvigil.experiments.runner import write_up
+from cloudvigil.experiments.write_up import claims_of
 from cloudvigil.report import Verdict
 
 
@@ -20,7 +20,7 @@ def folder(tmp_path_factory):
 
 
 def verdicts(results, statement):
-    (claim,) = [claim for claim in claims(results) if statement in claim.statement]
+    (claim,) = [claim for claim in claims_of(results) if statement in claim.statement]
     return {found.data: found.verdict for found in claim.findings}
 
 
@@ -69,7 +69,7 @@ def test_each_data_set_gets_its_own_verdict(folder, gain, verdict):
 def test_one_seed_settles_nothing(folder):
     results = experiments.Results(folder)
     results.record.jobs = [job for job in results.record.jobs if job.seed == 0]
-    found = {finding.verdict for claim in claims(results) for finding in claim.findings}
+    found = {finding.verdict for claim in claims_of(results) for finding in claim.findings}
     assert found == {Verdict.UNTESTABLE}
 
 

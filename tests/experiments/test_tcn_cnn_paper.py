@@ -6,8 +6,8 @@ import pytest
 from cloudvigil import experiments
 from cloudvigil.data import load_recordings
 from cloudvigil.experiments.papers.tcn_cnn_dqn.episodes import FOLDS, episode_fold, quality
-from cloudvigil.experiments.papers.tcn_cnn_dqn.paper import PAPER
 from cloudvigil.experiments.runner import write_up
+from cloudvigil.experiments.write_up import claims_of
 from cloudvigil.report import Verdict
 
 
@@ -42,7 +42,7 @@ def folder(tmp_path_factory):
 
 
 def verdict(results, statement):
-    (claim,) = [claim for claim in PAPER.claims(results) if statement in claim.statement]
+    (claim,) = [claim for claim in claims_of(results) if statement in claim.statement]
     return claim.findings[0].verdict
 
 

@@ -9,8 +9,8 @@ from sklearn.metrics import brier_score_loss
 
 import cloudvigil as cv
 from cloudvigil import experiments
-from cloudvigil.experiments.papers.vmshield.paper import PAPER
 from cloudvigil.experiments.papers.vmshield.protocols import Folds, Unseen, curves, quality
+from cloudvigil.experiments.write_up import claims_of
 from cloudvigil.report import Verdict
 
 FLEET = cv.simulate(2, 400, faults=["flood", "cpu_hog"], fault_share=0.4, clean_share=0)
@@ -79,7 +79,7 @@ def test_the_verdicts_follow_the_results(tmp_path):
         ours, theirs = (results.outcomes[job.key] for job in results.of("telemetry").jobs)
         for fold, measures in ours.units.items():
             measures["f1"] = theirs.units[fold]["f1"] + lead
-        (claim,) = [claim for claim in PAPER.claims(results) if "boosted trees" in claim.statement]
+        (claim,) = [claim for claim in claims_of(results) if "boosted trees" in claim.statement]
         return claim.findings[0].verdict
 
     assert (verdict_with(0.01), verdict_with(-0.01)) == (Verdict.HOLDS, Verdict.FAILS)

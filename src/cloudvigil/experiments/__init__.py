@@ -3,7 +3,29 @@
 from cloudvigil.experiments.config import Config
 from cloudvigil.experiments.gate import check
 from cloudvigil.experiments.jobs import load_config
+from cloudvigil.experiments.papers import register_paper
+from cloudvigil.experiments.protocol import Outcome, Protocol, register_protocol
 from cloudvigil.experiments.results import Results
 from cloudvigil.experiments.runner import run
+from cloudvigil.experiments.studies import Method, Study
+from cloudvigil.experiments.text import Text
+from cloudvigil.experiments.verdicts import Effect, Evidence, findings, lead
 
-__all__ = ["Config", "Results", "check", "load_config", "run"]
+__all__ = [
+    "Config",
+    "Effect",
+    "Evidence",
+    "Method",
+    "Outcome",
+    "Protocol",
+    "Results",
+    "Study",
+    "Text",
+    "check",
+    "findings",
+    "lead",
+    "load_config",
+    "register_paper",
+    "register_protocol",
+    "run",
+]

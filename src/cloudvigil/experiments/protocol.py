@@ -3,9 +3,10 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pkgutil import resolve_name
+from importlib.metadata import entry_points
+from inspect import isabstract
 from time import process_time
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -18,55 +19,139 @@ from cloudvigil.core.saving.storage import storable
 from cloudvigil.core.settings import Settings
 from cloudvigil.core.tables.labels import Labels
 from cloudvigil.core.tables.telemetry import Telemetry
+from cloudvigil.experiments.papers import imported, paper_named, paper_names
 from cloudvigil.preprocessing import run_depth
 
-_ROWS_TIMED = 50
-_PROTOCOLS = {
-    "alerts": "general_protocols.alerts:Alerting",
-    "contrastive/time-split": "papers.contrastive.protocols:TimeSplit",
-    "detection": "general_protocols.detection:Detection",
-    "rolling-origin": "general_protocols.rolling_origin:RollingOrigin",
-    "som/cost": "papers.som.protocols:Cost",
-    "som/injected-faults": "papers.som.protocols:InjectedFaults",
-    "tcn-cnn-dqn/classification": "papers.tcn_cnn_dqn.protocols:Classification",
-    "tcn-cnn-dqn/controller": "papers.tcn_cnn_dqn.protocols:Controller",
-    "tcn-cnn-dqn/transfer": "papers.tcn_cnn_dqn.protocols:Transfer",
-    "vmshield/cost": "papers.vmshield.protocols:Cost",
-    "vmshield/folds": "papers.vmshield.protocols:Folds",
-    "vmshield/mitigation": "papers.vmshield.mitigation:Mitigation",
-    "vmshield/unseen": "papers.vmshield.protocols:Unseen",
+ENTRY_POINT_GROUP = "cloudvigil.protocols"
+
+_GENERAL = {
+    "alerts": "cloudvigil.experiments.general_protocols.alerts:Alerting",
+    "detection": "cloudvigil.experiments.general_protocols.detection:Detection",
+    "rolling-origin": "cloudvigil.experiments.general_protocols.rolling_origin:RollingOrigin",
 }
+_registered: dict[str, type] = {}
+_ROWS_TIMED = 50
+
+ProtocolT = TypeVar("ProtocolT", bound="Protocol")
 
 
 @storable("outcome")
 @dataclass(frozen=True)
 class Outcome:
-    """What a job saves."""
+    """What a job measured, which is all that is saved of it.
+
+    Attributes
+    ----------
+    metrics : dict of str to float
+        The rows of results.csv. Timings end in `_seconds`, which keeps them out of `check`.
+    units : dict of str to dict, optional
+        Metrics by machine, series or fold, for paired tests.
+    raw : dict of str to ndarray, optional
+        Scores, labels and curves, from which figures are drawn without training again.
+
+    Examples
+    --------
+    >>> from cloudvigil.experiments import Outcome
+    >>> outcome = Outcome({"recall": 0.75}, {"web-1": {"recall": 1.0}, "web-2": {"recall": 0.5}})
+    >>> outcome.units["web-2"]
+    {'recall': 0.5}
+    """
 
     metrics: dict[str, float]
-    """The rows of results.csv. Timings end in `_seconds`, which keeps them out of `check`."""
     units: dict[str, dict[str, float]] = field(default_factory=dict)
-    """Metrics by machine, series or fold, for paired tests."""
     raw: dict[str, Array] = field(default_factory=dict)
-    """Scores, labels and curves, from which figures are drawn without training again."""
 
 
 class Protocol(Settings):
-    """Its fields are an experiment's `options`."""
+    """A way to measure a model. A subclass implements `run`, and its fields are its `options`.
+
+    It measures detectors, unless it sets `role` to another kind of model.
+
+    Examples
+    --------
+    >>> import cloudvigil as cv
+    >>> from cloudvigil.experiments import Outcome, Protocol
+    >>> class TrainingAlarms(Protocol):
+    ...     def run(self, data, model, seed):
+    ...         return Outcome({"flagged": float(model.fit(data).score(data).flagged.mean())})
+    >>> TrainingAlarms().run(cv.simulate(1, 500, faults=[]), cv.create("robust-z"), seed=0).metrics
+    {'flagged': 0.01}
+    """
 
     role: ClassVar[type[Model]] = Detector
     """The kind of model that it can measure."""
 
     @abstractmethod
     def run(self, data: Telemetry, model: Any, seed: int) -> Outcome:
-        """Split `data`, fit the unfitted `model`, and measure it on rows that it never saw."""
+        """Split `data`, fit `model`, and measure it on rows that it never saw.
+
+        Parameters
+        ----------
+        data : Telemetry
+            The whole of one data set.
+        model : Model
+            An unfitted model of the protocol's `role`, which already has the job's seed.
+        seed : int
+            The job's seed, for whatever the protocol itself draws at random.
+        """
+
+
+def register_protocol(name: str) -> Callable[[type[ProtocolT]], type[ProtocolT]]:
+    """Class decorator: make a protocol available to configs under `name`.
+
+    An installed package can instead name the class in the entry point group
+    `cloudvigil.protocols`. A paper's own protocols go to `register_paper`.
+
+    Parameters
+    ----------
+    name : str
+        What configs give as an experiment's `protocol`.
+
+    Examples
+    --------
+    >>> from cloudvigil.experiments import Outcome, Protocol, register_protocol
+    >>> from cloudvigil.experiments.protocol import protocol_class
+    >>> @register_protocol("row-count")
+    ... class RowCount(Protocol):
+    ...     def run(self, data, model, seed):
+    ...         return Outcome({"rows": len(data)})
+    >>> protocol_class("row-count").__name__
+    'RowCount'
+    """
+    if not isinstance(name, str):
+        raise ConfigError('register_protocol needs a name, as in @register_protocol("mine")')
+    if name in _GENERAL or name in _of_paper(name.partition("/")[0]):
+        raise ConfigError(f"{name!r} is the name of another protocol; choose another")
+
+    def add(protocol: type[ProtocolT]) -> type[ProtocolT]:
+        _registered[name] = _checked(name, protocol)
+        return protocol
+
+    return add
 
 
 def protocol_class(name: str) -> type[Protocol]:
     """The protocol that configs call `name`."""
-    if name not in _PROTOCOLS:
-        raise ConfigError(f"unknown protocol {name!r}; {suggest(name, _PROTOCOLS)}")
-    return resolve_name(f"cloudvigil.experiments.{_PROTOCOLS[name]}")
+    known: dict[str, type | str] = {**_registered, **_GENERAL}
+    if name not in known:
+        installed = {entry.name: entry.value for entry in entry_points(group=ENTRY_POINT_GROUP)}
+        known |= installed | _of_paper(name.partition("/")[0])
+    if name not in known:
+        names = {*known, *(own for paper in paper_names() for own in _of_paper(paper))}
+        raise ConfigError(f"unknown protocol {name!r}; {suggest(name, names)}")
+    return _checked(name, imported(known[name]))
+
+
+def _of_paper(paper: str) -> dict[str, type | str]:
+    """A paper's protocols by their full names; none, if there is no such paper."""
+    own = paper_named(paper).protocols if paper in paper_names() else {}
+    return {f"{paper}/{key}": protocol for key, protocol in own.items()}
+
+
+def _checked(name: str, protocol: object) -> type[Protocol]:
+    if not (isinstance(protocol, type) and issubclass(protocol, Protocol)) or isabstract(protocol):
+        raise ConfigError(f"the protocol {name!r} must be a subclass of Protocol that has `run`")
+    return protocol
 
 
 def labels_of(data: Telemetry) -> Labels:

@@ -1,6 +1,8 @@
-"""Turning results into verdicts on a paper's claims."""
+"""From results to verdicts. A claim's test measures effects, and `judge` alone decides on them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import pandas as pd
 
@@ -8,12 +10,100 @@ from cloudvigil.experiments.results import Selection
 from cloudvigil.metrics import Estimate, estimate
 from cloudvigil.report import Finding, Verdict
 
-Test = Callable[[Selection], tuple[bool, str]]
-"""Given one data set's jobs: whether the claim holds, and our figures in words."""
+Relation: TypeAlias = Literal[
+    "clearly above",
+    "clearly below",
+    "not clearly above",
+    "not clearly below",
+    "above",
+    "below",
+    "at least",
+    "at most",
+]
+
+_RULES: Mapping[Relation, Callable[[Estimate, float], bool]] = {
+    "clearly above": lambda size, bound: size.low > bound,
+    "clearly below": lambda size, bound: size.high < bound,
+    "not clearly above": lambda size, bound: size.low <= bound,
+    "not clearly below": lambda size, bound: size.high >= bound,
+    "above": lambda size, bound: size.mean > bound,
+    "below": lambda size, bound: size.mean < bound,
+    "at least": lambda size, bound: size.mean >= bound,
+    "at most": lambda size, bound: size.mean <= bound,
+}
+
+
+@dataclass(frozen=True)
+class Effect:
+    """Something measured, and where a claim says that it lies.
+
+    Parameters
+    ----------
+    size : Estimate
+        Its mean and 95 % interval.
+    relation : str
+        "clearly above" and "clearly below" ask that the whole interval lies on that side of
+        `bound`, and "not clearly above" and "not clearly below" that it does not. "above",
+        "below", "at least" and "at most" look at the mean alone.
+    bound : float, optional
+        What it is compared with.
+
+    Examples
+    --------
+    >>> from cloudvigil.experiments import Effect
+    >>> from cloudvigil.metrics import estimate
+    >>> gain = estimate([0.05, -0.01, 0.02])
+    >>> Effect(gain, "above").is_met, Effect(gain, "clearly above").is_met
+    (True, False)
+    """
+
+    size: Estimate
+    relation: Relation
+    bound: float = 0
+
+    @property
+    def is_met(self) -> bool:
+        """Whether it lies where the claim says."""
+        return bool(_RULES[self.relation](self.size, self.bound))
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a claim's test found on one data set.
+
+    Parameters
+    ----------
+    effects : list of Effect
+        The claim holds if each of these is met.
+    ours : str
+        Our figures in words, which the report shows beside the verdict.
+
+    Examples
+    --------
+    >>> from cloudvigil.experiments import Effect, Evidence
+    >>> from cloudvigil.metrics import estimate
+    >>> gain = estimate([0.05, 0.04, 0.06])
+    >>> Evidence([Effect(gain, "clearly above")], f"lead {gain:+.3f}").ours
+    'lead +0.050 ± 0.025'
+    """
+
+    effects: Sequence[Effect]
+    ours: str
+
+
+Test: TypeAlias = Callable[[Selection], Evidence]
+"""Given one data set's jobs, it measures a claim's effects or raises `Untestable`."""
 
 
 class Untestable(Exception):
     """The run lacks what a test needs. The message takes the place of our figures."""
+
+
+def judge(evidence: Evidence) -> Verdict:
+    """The one rule for every paper's claims."""
+    if not evidence.effects:
+        raise Untestable("nothing was measured")
+    return Verdict.HOLDS if all(effect.is_met for effect in evidence.effects) else Verdict.FAILS
 
 
 def measured(values: pd.Series) -> Estimate:
@@ -24,30 +114,89 @@ def measured(values: pd.Series) -> Estimate:
     return result
 
 
+def without_interval(value: float) -> Estimate:
+    """A figure that is computed once from all runs, such as a count or a ratio of means."""
+    return estimate([value])
+
+
 def lead(first: pd.Series, second: pd.Series) -> Estimate:
-    """The paired difference. `first` is clearly ahead if the interval's `low` is above zero."""
+    """The paired difference between two sets of results, with its 95 % interval.
+
+    With fewer than two pairs, the claim that asks for it is "not testable here".
+
+    Parameters
+    ----------
+    first, second : Series
+        Results by seed, fold or machine. They are paired by their index.
+
+    Returns
+    -------
+    Estimate
+        The mean of `first` minus `second`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from cloudvigil.experiments import lead
+    >>> f"{lead(pd.Series([0.95, 0.84, 0.76]), pd.Series([0.9, 0.8, 0.7])):+.3f}"
+    '+0.050 ± 0.025'
+    """
     return measured(first - second)
 
 
-def findings(selection: Selection, test: Test, suffix: str = "") -> list[Finding]:
-    """The test's verdict on each data set of `selection`."""
-    found = []
-    for dataset in selection.levels("dataset"):
-        jobs = selection.where(dataset=dataset)
-        try:
-            if not jobs:
-                raise Untestable(f"its jobs {'failed' if _any_failed(jobs) else 'were not run'}")
-            holds, ours = test(jobs)
-            found.append(Finding(dataset + suffix, Verdict.HOLDS if holds else Verdict.FAILS, ours))
-        except Untestable as reason:
-            found.append(Finding(dataset + suffix, Verdict.UNTESTABLE, str(reason)))
-    return found
+def findings(jobs: Selection, test: Test, suffix: str = "") -> list[Finding]:
+    """A claim's verdict on each data set.
+
+    Parameters
+    ----------
+    jobs : Selection
+        The jobs that bear on the claim.
+    test : callable
+        Given the jobs on one data set, it returns their `Evidence`.
+    suffix : str, optional
+        Added to each data set's name in the report.
+
+    Returns
+    -------
+    list of Finding
+        One for each data set. Where jobs failed or are too few, it is "not testable here".
+
+    Examples
+    --------
+    >>> from cloudvigil.experiments import Config, Effect, Evidence, findings, run
+    >>> fleet = {"source": "simulated", "vms": 1, "steps": 400, "faults": ["cpu_hog"]}
+    >>> main = {"datasets": ["fleet"], "models": ["random"]}
+    >>> config = Config(datasets={"fleet": fleet}, experiments={"main": main})
+    >>> jobs = run(config, "out", jobs=1, report=False).of("main")
+    >>> def is_perfect(jobs):
+    ...     auc = jobs.estimate("roc_auc")
+    ...     return Evidence([Effect(auc, "clearly above", 0.99)], f"AUC {auc}")
+    >>> [(found.data, str(found.verdict)) for found in findings(jobs, is_perfect)]
+    [('fleet', 'does not hold')]
+    """
+    return [
+        finding(dataset + suffix, jobs.where(dataset=dataset), test)
+        for dataset in jobs.levels("dataset")
+    ]
 
 
-def or_untested(found: Iterable[Finding]) -> list[Finding]:
+def finding(data: str, jobs: Selection, test: Test) -> Finding:
+    """The verdict on all of `jobs` together, under the name `data`."""
+    if not jobs:
+        failed = any(job.status == "failed" for job in jobs.jobs)
+        return untestable(f"its jobs {'failed' if failed else 'were not run'}", data)
+    try:
+        evidence = test(jobs)
+        return Finding(data, judge(evidence), evidence.ours)
+    except Untestable as reason:
+        return untestable(str(reason), data)
+
+
+def untestable(reason: str, data: str = "none") -> Finding:
+    """The finding on a claim that cannot be tested here."""
+    return Finding(data, Verdict.UNTESTABLE, reason)
+
+
+def or_untested(found: list[Finding]) -> list[Finding]:
     """`found`, or a note that the config has no experiment for the claim."""
-    return list(found) or [Finding("none", Verdict.UNTESTABLE, "not part of this config")]
-
-
-def _any_failed(selection: Selection) -> bool:
-    return any(job.status == "failed" for job in selection.jobs)
+    return found or [untestable("not part of this config")]

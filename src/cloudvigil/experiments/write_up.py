@@ -1,25 +1,23 @@
 """Putting a run's report together: its paper's part, its other experiments, and its provenance."""
 
-from dataclasses import replace
-
 import pandas as pd
 
-from cloudvigil.core.errors import ConfigError
 from cloudvigil.experiments.config import describe
-from cloudvigil.experiments.papers import Paper, paper_named
+from cloudvigil.experiments.papers import Paper, imported, paper_named
 from cloudvigil.experiments.results import Results, Selection
+from cloudvigil.experiments.studies import Studies, find_studies
 from cloudvigil.experiments.summaries import (
     INTERVALS,
     comparison_table,
     summary_table,
     sweep_panels,
 )
-from cloudvigil.experiments.verdicts import or_untested
-from cloudvigil.report import Block, Chart, Report, Section, Table, as_html
+from cloudvigil.experiments.text import Text
+from cloudvigil.report import Block, Chart, Claim, Report, Section, Table, as_html
 from cloudvigil.report.charts import line_grid
 from cloudvigil.report.tables import table_files
 
-_NO_PAPER = Paper("", [], (), lambda results: [], lambda results: [])
+_NO_PAPER = Paper("", text={}, protocols={}, studies={}, claims=lambda *_: [], figures={})
 
 
 def report_files(results: Results) -> dict[str, str]:
@@ -32,28 +30,35 @@ def report_files(results: Results) -> dict[str, str]:
 def report_of(results: Results) -> Report:
     """The run's report, before it is rendered."""
     config = results.config
-    paper = paper_named(config.paper) if config.paper else _NO_PAPER
-    others = [name for name in config.experiments if name not in paper.experiments]
-    notices = results.problems()
-    try:
-        sections, claims = paper.sections(results), paper.claims(results)
-    except ConfigError:
-        # An edited config can hold more than the paper's tables have room for.
-        sections, claims, others = [], [], list(config.experiments)
-        notices.append(
-            "The config sweeps settings that the paper does not, so it gets no verdicts."
-        )
-    return Report(
-        config.title,
-        paper.introduction,
-        [
-            *sections,
-            *[_experiment(name, results.of(name)) for name in others],
-            _provenance(results),
-        ],
-        [replace(claim, findings=or_untested(claim.findings)) for claim in claims],
-        notices,
-    )
+    paper, text, studies = _paper_of(results)
+    presented = {job.experiment for jobs in studies.values() for job in jobs.jobs}
+    others = [name for name in config.experiments if name not in presented]
+    sections = [
+        Section(own("title"), blocks)
+        for key, figures in imported(paper.figures).items()
+        for own in [text.part("sections").part(key)]
+        if (blocks := list(figures(studies, own)))
+    ]
+    sections += [*[_experiment(name, results.of(name)) for name in others], _provenance(results)]
+    notices = results.problems() + results.notes()
+    notices += [
+        f"The experiment {name} is none of the paper's studies, so no verdict rests on it."
+        for name in others
+        if config.experiments[name].protocol.startswith(f"{config.paper}/")
+    ]
+    introduction = text.paragraphs("introduction")
+    return Report(config.title, introduction, sections, claims_of(results), notices)
+
+
+def claims_of(results: Results) -> list[Claim]:
+    """The claims of the run's paper, each with its verdicts."""
+    paper, text, studies = _paper_of(results)
+    return list(imported(paper.claims)(studies, text.part("claims")))
+
+
+def _paper_of(results: Results) -> tuple[Paper, Text, Studies]:
+    paper = paper_named(results.config.paper) if results.config.paper else _NO_PAPER
+    return paper, Text.of(paper.text), find_studies(imported(paper.studies), results)
 
 
 def _experiment(name: str, jobs: Selection) -> Section:

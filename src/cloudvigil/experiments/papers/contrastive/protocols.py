@@ -10,10 +10,12 @@ from pydantic import Field
 from cloudvigil.contrastive import JointDetector
 from cloudvigil.core.arrays import Array, Bools, Floats, Ints
 from cloudvigil.core.errors import InputError, suggest
+from cloudvigil.core.estimators.classifier import Classifier
 from cloudvigil.core.estimators.detector import Detector
 from cloudvigil.core.estimators.inputs import Batch
 from cloudvigil.core.tables.labels import Labels
 from cloudvigil.core.tables.telemetry import Telemetry
+from cloudvigil.experiments.general_protocols import without_annotations
 from cloudvigil.experiments.protocol import Outcome, Protocol, cpu_seconds, labels_of
 from cloudvigil.metrics import point_metrics, pr_auc, roc_auc
 from cloudvigil.preprocessing import Scaler, hold_out_latest, run_depth
@@ -40,6 +42,8 @@ class TimeSplit(Protocol):
     """The test rows after the split, or after a silence, that are not measured."""
     incidents: Annotated[int, Field(ge=0)] | Literal["all"] = "all"
     """How many of the fleet's training incidents keep their labels."""
+    labels: bool = False
+    """Give those labels to every model, and not only to those that learn from labels."""
     left_out: str | None = None
     """A kind of fault whose rows are taken out of the training data."""
     measured: Literal["all", "tuning"] = "all"
@@ -56,7 +60,9 @@ class TimeSplit(Protocol):
         train, test, labels = self._parts(data, seed)
         train, test = (jittered(part, self.jitter, rng) for part in (train, test))
         rows = self._measured_rows(test, labels, model)
-        fit_seconds = cpu_seconds(model.fit, train, "label")
+        taught = self.labels or isinstance(model, JointDetector | Classifier)
+        shown = train["label"] if taught else None
+        fit_seconds = cpu_seconds(model.fit, without_annotations(train), shown)
 
         joint = model if isinstance(model, JointDetector) else None
         faulty = joint.window_codes(labels, rows) > 0 if joint else labels.faulty[rows]
@@ -67,7 +73,8 @@ class TimeSplit(Protocol):
         metrics = pd.DataFrame(units).mean(axis=1).to_dict()
         metrics |= {"roc_auc": roc_auc(faulty, scores), "prevalence": float(faulty.mean())}
         metrics |= point_metrics(faulty, scores > model.threshold)
-        metrics["labelled_incidents"] = int(incidents_of(train, train["label"] == 1).max()) + 1
+        incidents = incidents_of(train, train["label"] == 1).max() + 1
+        metrics["labelled_incidents"] = int(incidents) if taught else 0
         for code, kind in enumerate(labels.classes[1:] if len(labels.classes) > 2 else (), 1):
             own = np.isin(labels.codes[rows], (0, code))
             metrics[f"pr_auc/{kind}"] = pr_auc(faulty[own], scores[own])
@@ -81,7 +88,7 @@ class TimeSplit(Protocol):
             metrics["f1_at_half"] = point_metrics(faulty, scores > 0.5)["f1"]
             at_half = point_metrics(faulty[even], scores[even] > 0.5)
             metrics |= {f"balanced/{name}": at_half[name] for name in _BALANCED}
-            embeddings = joint._embed(_only(model, test, rows[even[:_EMBEDDED]]))
+            embeddings = joint._embed(_only(joint, test, rows[even[:_EMBEDDED]]))
             raw = {"embeddings": embeddings, "faulty": faulty[even[:_EMBEDDED]]}
         return Outcome(metrics | {"fit_seconds": fit_seconds}, units, raw)
 
@@ -89,7 +96,7 @@ class TimeSplit(Protocol):
         """The training rows, with a `label` of 0, 1 or NaN; the test rows; and their labels."""
         labels = labels_of(data)
         later = later_rows(data, labels, self.train_share)
-        data, earlier = standardised(replace(data, annotations={}), ~later), ~later
+        data, earlier = standardised(without_annotations(data), ~later), ~later
         if self.left_out:
             if self.left_out not in labels.classes[1:]:
                 hint = suggest(self.left_out, labels.classes[1:])
@@ -114,13 +121,12 @@ class TimeSplit(Protocol):
 
 
 def _scores(model: Detector, train: Telemetry, test: Telemetry, rows: Ints) -> Floats:
-    if model.context == 1:
-        # Such a model may remember the rows that it has scored, so it gets them all.
-        return model.score(test, past=train).values[rows]
-    return model._score(_only(model, test, rows))
+    if isinstance(model, JointDetector):
+        return model._score(_only(model, test, rows))
+    return model.score(test, past=without_annotations(train)).values[rows]
 
 
-def _only(model: Detector, test: Telemetry, rows: Ints) -> Batch:
+def _only(model: JointDetector, test: Telemetry, rows: Ints) -> Batch:
     """A batch that asks for these rows, without the cost of all the others."""
     batch = model.inputs.batch(test, model.context)
     return replace(batch, ends=rows, memory=model._new_memory(test.entities))

@@ -12,6 +12,7 @@ from cloudvigil.core.tables.labels import NORMAL
 from cloudvigil.core.tables.scores import Scores
 from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.data import inject_faults
+from cloudvigil.experiments.general_protocols import without_annotations
 from cloudvigil.experiments.protocol import Outcome, Protocol, cpu_seconds
 from cloudvigil.metrics import point_metrics, roc_auc, tpr_at_fpr
 from cloudvigil.preprocessing import sampling_step, split_by_time
@@ -46,7 +47,8 @@ class InjectedFaults(Protocol):
         if self.training_samples:
             train = _sample(train, self.training_samples, seed)
         test = inject_faults(test, (*MAIN_FAULTS, DISK_FAULT), share=self.fault_share, seed=seed)
-        scores = model.fit(train.select(metrics=self.metrics)).score(test)
+        model.fit(without_annotations(train.select(metrics=self.metrics)))
+        scores = model.score(without_annotations(test))
 
         faults = np.stack([test["label"] == fault for fault in (*MAIN_FAULTS, DISK_FAULT)])
         normal = test["label"] == NORMAL
@@ -70,7 +72,7 @@ class Cost(Protocol):
     training_samples: int = Field(default=1000, ge=10)
 
     def run(self, data: Telemetry, model: Detector, seed: int) -> Outcome:
-        train, test = split_by_time(data.select(metrics=PAPER_METRICS), 0.85)
+        train, test = split_by_time(without_annotations(data.select(metrics=PAPER_METRICS)), 0.85)
         train = _sample(train, self.training_samples, seed)
         fitting = min(cpu_seconds(model.fit, train) for _ in range(3))
         scoring = min(cpu_seconds(model.score, test) for _ in range(3)) * 10_000 / len(test)

@@ -17,6 +17,7 @@ from cloudvigil.dqn import Action, AdaptationEnv, Control, DQNAgent, Examples, S
 from cloudvigil.dqn.environment import shifted_regimes
 from cloudvigil.dqn.transfer import BATCH_WINDOWS, TransferModule
 from cloudvigil.experiments.config import Name
+from cloudvigil.experiments.general_protocols import without_annotations
 from cloudvigil.experiments.papers.tcn_cnn_dqn.episodes import (
     FOLDS,
     as_episodes,
@@ -112,7 +113,7 @@ class Classification(Protocol):
 
 def _classified(model: Classifier, data: Telemetry) -> tuple[Array, Array]:
     """The probabilities and the class of every labelled row that ends a window."""
-    probabilities = model.predict_proba(data).values
+    probabilities = model.predict_proba(without_annotations(data)).values
     codes = labels_of(data).codes_among(model.classes)
     scored = (codes >= 0) & ~np.isnan(probabilities[:, 0])
     return probabilities[scored], codes[scored]

@@ -1,156 +1,179 @@
-"""The paper's claims about detection, each with the rule that decides it."""
+"""The effects that decide the VMShield paper's claims. Their words are in text.yaml."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
 
 import pandas as pd
 
-from cloudvigil.experiments.papers.vmshield import design
-from cloudvigil.experiments.papers.vmshield.design import DEFAULT, PUBLISHED
-from cloudvigil.experiments.results import Results, Selection
-from cloudvigil.experiments.verdicts import Untestable, findings, lead, measured
+from cloudvigil.experiments.papers.vmshield.studies import (
+    DEFAULT,
+    FOREST,
+    LIGHTGBM,
+    PUBLISHED,
+    TESTED_MEASURES,
+    TESTED_RIVALS,
+    WITHOUT_STAGE,
+    XGBOOST,
+    baselines,
+    policies_of,
+    worlds_of,
+)
+from cloudvigil.experiments.results import Selection
+from cloudvigil.experiments.studies import Method, Studies, first_model
+from cloudvigil.experiments.text import Text
+from cloudvigil.experiments.verdicts import (
+    Effect,
+    Evidence,
+    Untestable,
+    findings,
+    lead,
+    measured,
+    untestable,
+    without_interval,
+)
 from cloudvigil.metrics import compare
-from cloudvigil.report import Claim, Finding, Verdict
+from cloudvigil.report import Claim, Finding
 
-_CLEARLY = '"Clearly" means that the 95 % interval, paired by fold, excludes zero.'
-_STAGES = {"clustering": "no-clustering", "transformer": "no-transformer", "boosting": "no-trees"}
+_SIGNIFICANCE = 0.05
 
 
-def claims(results: Results) -> list[Claim]:
-    """In the paper's order."""
-    contiguous, shuffled = design.contiguous(results), design.shuffled(results)
+def claims(studies: Studies, text: Text) -> list[Claim]:
+    """In the paper's order. It asserts what its controller achieves, but does not test it."""
+    contiguous, random, loop = studies["contiguous"], studies["random"], studies["mitigation"]
+    stages = [
+        found
+        for stage, without in WITHOUT_STAGE.items()
+        for found in findings(studies["ablations"], partial(_adds, without), f", {stage}")
+    ]
     return [
-        Claim(
-            "Tables 2, 4",
-            "Attacks are told from normal rows almost without error.",
-            "accuracy 99.8 ± 0.2 % and F1 99.6 ± 0.3 %, on random folds.",
-            "On random folds, both means reach the lower ends of those ranges.",
-            _for_both(shuffled, _near_perfect),
-        ),
-        Claim(
-            "Table 2",
-            "It beats random forests and boosted trees.",
-            "accuracy 99.8 % against at most 96.2 %.",
-            f"On contiguous folds, its F1 is clearly above the best of them. {_CLEARLY}",
-            _for_both(contiguous, _beats_trees),
-        ),
-        Claim(
-            "Table 2",
-            "It raises 35 % fewer false alarms.",
-            "140 in 10,000, which its accuracy of 99.8 % rules out.",
-            "It raises at most 65 % as many as the baseline of the best F1, at an F1 no lower.",
-            _for_both(contiguous, _fewer_false_alarms),
-        ),
-        Claim(
-            "Table 3",
-            "It is significantly better than the transformer, GRU-GBM and the LSTM.",
-            "p < 0.05 for accuracy, F1 and TPR at 0.5 % FPR.",
-            "It leads in every such comparison, by both the t-test and Wilcoxon's.",
-            _for_both(contiguous, _significant),
-        ),
-        Claim(
-            "Table 4",
-            "Random folds do not leak.",
-            "scaling and SMOTE are fitted inside each fold.",
-            "They raise the mean F1 by no more than the paper's own spread of 0.3 points.",
-            findings(shuffled.where(model=DEFAULT), partial(_no_leak, contiguous)),
-        ),
-        Claim(
-            "Design",
-            "Every stage adds to detection.",
-            "asserted, but not measured.",
-            "TPR at 0.5 % FPR is clearly lower without the stage.",
-            [
-                found
-                for stage, without in _STAGES.items()
-                for found in findings(
-                    results.of("ablations"), partial(_adds, without), f", {stage}"
-                )
-            ],
-        ),
-        Claim(
-            "Fig 26",
-            "A window is answered in good time.",
-            "240 ms.",
-            "A stream takes less CPU time than that for all four stages, on one core.",
-            findings(results.of("cost"), _in_good_time),
-        ),
-        Claim(
-            "Fig 26, 27",
-            "It costs the host 6.7 %, keeps up with 850 Mbit/s, and beats four load balancers.",
-            '"computational efficiency" of 99.1 %.',
-            "The first two describe the authors' hardware; the last has no definition.",
-            [Finding("none", Verdict.UNTESTABLE, "see the throughput against load instead")],
-        ),
+        text.claim("near-perfect", _for_both(random, _near_perfect)),
+        text.claim("beats-trees", _for_both(contiguous, _beats_trees)),
+        text.claim("fewer-false-alarms", _for_both(contiguous, _fewer_false_alarms)),
+        text.claim("significant", _for_both(contiguous, _significant)),
+        text.claim("no-leak", findings(DEFAULT.of(random), partial(_no_leak, contiguous))),
+        text.claim("every-stage-adds", stages),
+        text.claim("in-good-time", findings(first_model(studies["cost"]), _in_good_time)),
+        text.claim("host", [untestable("see the throughput against load instead")]),
+        text.claim("printed-controller", _in_each_world(loop, partial(_protects, "printed"))),
+        text.claim("corrected-controller", _in_each_world(loop, partial(_protects, "controller"))),
+        text.claim("graded-actions", _in_each_world(loop, _beats_fixed_threshold)),
     ]
 
 
-def _for_both(jobs: Selection, test: Callable[[str, Selection], tuple[bool, str]]) -> list[Finding]:
+def _for_both(jobs: Selection, test: Callable[[Method, Selection], Evidence]) -> list[Finding]:
     """For the paper's design and for our defaults, on the data sets that have each."""
     return [
         found
-        for model, suffix in ((PUBLISHED, ", as published"), (DEFAULT, ", our defaults"))
-        for dataset in jobs.where(model=model).levels("dataset")
-        for found in findings(jobs.where(dataset=dataset), partial(test, model), suffix)
+        for method, suffix in ((PUBLISHED, ", as published"), (DEFAULT, ", our defaults"))
+        for own in [jobs.where(dataset=dataset) for dataset in jobs.levels("dataset")]
+        if method.labels(own)
+        for found in findings(own, partial(test, method), suffix)
     ]
 
 
-def _percent(jobs: Selection, model: str, metric: str) -> pd.Series:
-    return 100 * jobs.where(model=model).samples(metric)
+def _percent(jobs: Selection, metric: str) -> pd.Series:
+    return 100 * jobs.samples(metric)
 
 
 def _best(jobs: Selection, models: Iterable[str]) -> str:
-    f1 = {model: _percent(jobs, model, "f1").mean() for model in models if jobs.where(model=model)}
+    f1 = {m: _percent(own, "f1").mean() for m in models if (own := jobs.where(model=m))}
     if not f1:
         raise Untestable("the baselines have no results")
     return max(f1, key=f1.__getitem__)
 
 
-def _near_perfect(model: str, jobs: Selection) -> tuple[bool, str]:
-    accuracy, f1 = (measured(_percent(jobs, model, metric)) for metric in ("accuracy", "f1"))
-    return accuracy.mean >= 99.6 and f1.mean >= 99.3, f"accuracy {accuracy:.1f} %, F1 {f1:.1f} %"
+def _near_perfect(method: Method, jobs: Selection) -> Evidence:
+    accuracy, f1 = (measured(_percent(method.of(jobs), metric)) for metric in ("accuracy", "f1"))
+    return Evidence(
+        [Effect(accuracy, "at least", 99.6), Effect(f1, "at least", 99.3)],
+        f"accuracy {accuracy:.1f} %, F1 {f1:.1f} %",
+    )
 
 
-def _beats_trees(model: str, jobs: Selection) -> tuple[bool, str]:
-    rival = _best(jobs, design.TREES)
-    ours, theirs = (_percent(jobs, name, "f1") for name in (model, rival))
+def _beats_trees(method: Method, jobs: Selection) -> Evidence:
+    rival = _best(jobs, [m for trees in (FOREST, XGBOOST, LIGHTGBM) for m in trees.labels(jobs)])
+    ours, theirs = _percent(method.of(jobs), "f1"), _percent(jobs.where(model=rival), "f1")
     gain = lead(ours, theirs)
-    return gain.low > 0, f"F1 {ours.mean():.1f} %, {rival} {theirs.mean():.1f} %; lead {gain:+.1f}"
+    words = f"F1 {ours.mean():.1f} %, {rival} {theirs.mean():.1f} %; lead {gain:+.1f}"
+    return Evidence([Effect(gain, "clearly above")], words)
 
 
-def _fewer_false_alarms(model: str, jobs: Selection) -> tuple[bool, str]:
-    rival = _best(jobs, design.baselines(jobs))
-    ours, theirs = (measured(jobs.where(model=m).samples("false_alarms")) for m in (model, rival))
-    f1 = lead(_percent(jobs, model, "f1"), _percent(jobs, rival, "f1")).mean
-    holds = ours.mean <= 0.65 * theirs.mean and f1 >= 0
-    return holds, f"{ours.mean:.0f} in 10,000, {rival} {theirs.mean:.0f}; F1 {f1:+.1f} points"
+def _fewer_false_alarms(method: Method, jobs: Selection) -> Evidence:
+    rival = _best(jobs, baselines(jobs))
+    both = method.of(jobs), jobs.where(model=rival)
+    ours, theirs = (measured(own.samples("false_alarms")) for own in both)
+    f1 = lead(*(_percent(own, "f1") for own in both))
+    return Evidence(
+        [Effect(ours, "at most", 0.65 * theirs.mean), Effect(f1, "at least")],
+        f"{ours.mean:.0f} in 10,000, {rival} {theirs.mean:.0f}; F1 {f1.mean:+.1f} points",
+    )
 
 
-def _significant(model: str, jobs: Selection) -> tuple[bool, str]:
+def _significant(method: Method, jobs: Selection) -> Evidence:
+    ours = method.of(jobs)
     tests = [
-        compare(*_percent(jobs, model, metric).align(_percent(jobs, rival, metric), join="inner"))
-        for rival in design.TESTED_RIVALS
-        for metric in design.TESTED_MEASURES
-        if jobs.where(model=rival) and jobs.where(model=model)
+        compare(*_percent(ours, metric).align(_percent(rival.of(jobs), metric), join="inner"))
+        for rival in TESTED_RIVALS
+        for metric in TESTED_MEASURES
+        if ours and rival.of(jobs)
     ]
     if not tests:
         raise Untestable("it or its rivals have no results")
-    clear = [test.difference.mean for test in tests if max(test.t_test_p, test.wilcoxon_p) < 0.05]
+    # A difference whose 95 % interval excludes zero is one that passes the t-test.
+    leads = [Effect(test.difference, "clearly above") for test in tests]
+    ranks = [Effect(without_interval(test.wilcoxon_p), "below", _SIGNIFICANCE) for test in tests]
+    clear = [t.difference.mean for t in tests if max(t.t_test_p, t.wilcoxon_p) < _SIGNIFICANCE]
     ahead = sum(difference > 0 for difference in clear)
-    return ahead == len(tests), f"ahead in {ahead} of {len(tests)}, behind in {len(clear) - ahead}"
+    words = f"ahead in {ahead} of {len(tests)}, behind in {len(clear) - ahead}"
+    return Evidence(leads + ranks, words)
 
 
-def _no_leak(contiguous: Selection, jobs: Selection) -> tuple[bool, str]:
-    honest = measured(_percent(contiguous.where(dataset=jobs.datasets[0]), DEFAULT, "f1"))
-    random = measured(_percent(jobs, DEFAULT, "f1"))
-    return random.mean <= honest.mean + 0.3, f"F1 {random:.1f} % random, {honest:.1f} % contiguous"
+def _no_leak(contiguous: Selection, jobs: Selection) -> Evidence:
+    honest = measured(_percent(DEFAULT.of(contiguous.where(dataset=jobs.datasets[0])), "f1"))
+    random = measured(_percent(jobs, "f1"))
+    words = f"F1 {random:.1f} % random, {honest:.1f} % contiguous"
+    return Evidence([Effect(random, "at most", honest.mean + 0.3)], words)
 
 
-def _adds(without: str, jobs: Selection) -> tuple[bool, str]:
-    gain = lead(_percent(jobs, DEFAULT, "tpr"), _percent(jobs, without, "tpr"))
-    return gain.low > 0, f"it adds {gain:+.1f} points"
+def _adds(without: Method, jobs: Selection) -> Evidence:
+    gain = lead(_percent(DEFAULT.of(jobs), "tpr"), _percent(without.of(jobs), "tpr"))
+    return Evidence([Effect(gain, "clearly above")], f"it adds {gain:+.1f} points")
 
 
-def _in_good_time(jobs: Selection) -> tuple[bool, str]:
+def _in_good_time(jobs: Selection) -> Evidence:
     milliseconds = measured(1000 * jobs.by_seed("1/tick_seconds"))
-    return milliseconds.mean < 240, f"{milliseconds.mean:.1f} ms"
+    return Evidence([Effect(milliseconds, "below", 240)], f"{milliseconds.mean:.1f} ms")
+
+
+def _in_each_world(jobs: Selection, test: Callable[[str, Selection], Evidence]) -> list[Finding]:
+    jobs = first_model(jobs)
+    return [
+        found
+        for world in worlds_of(jobs) or ["any"]
+        for found in findings(jobs, partial(test, world), f", {world} world")
+    ]
+
+
+def _protects(policy: str, world: str, jobs: Selection) -> Evidence:
+    prevented, lost = map(measured, _prevented_and_lost(jobs, world, policy))
+    return Evidence(
+        [Effect(prevented, "clearly above", 50), Effect(lost, "clearly below", 5)],
+        f"{prevented:.0f} % of the damage prevented; {lost:.1f} % of healthy work lost",
+    )
+
+
+def _beats_fixed_threshold(world: str, jobs: Selection) -> Evidence:
+    policies = "controller", "fixed-threshold-held"
+    prevented, lost = map(lead, *(_prevented_and_lost(jobs, world, name) for name in policies))
+    either = [Effect(prevented, "clearly above"), Effect(lost, "clearly below")]
+    better = max(either, key=lambda effect: effect.is_met)
+    return Evidence(
+        [better, Effect(prevented, "at least"), Effect(lost, "at most")],
+        f"{prevented:+.1f} points of damage prevented; {lost:+.1f} of healthy work lost",
+    )
+
+
+def _prevented_and_lost(jobs: Selection, world: str, policy: str) -> list[pd.Series]:
+    if policy not in policies_of(jobs):
+        raise Untestable(f"the policy {policy} was not run")
+    return [100 * jobs.by_seed(f"{m}/{world}/{policy}") for m in ("damage_prevented", "disruption")]

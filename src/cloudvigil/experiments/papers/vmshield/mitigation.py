@@ -10,10 +10,12 @@ from pydantic import Field, field_validator
 
 from cloudvigil.core.arrays import Array, Floats, Ints
 from cloudvigil.core.errors import InputError
+from cloudvigil.core.estimators.classifier import Classifier
 from cloudvigil.core.estimators.detector import Detector, DetectorStream, after_past
 from cloudvigil.core.tables.labels import NORMAL
 from cloudvigil.core.tables.telemetry import Telemetry, concat
 from cloudvigil.data import inject_faults
+from cloudvigil.experiments.general_protocols import without_annotations
 from cloudvigil.experiments.protocol import Outcome, Protocol
 from cloudvigil.vmshield import MitigationController, Response, VMShield, threat_of
 from cloudvigil.vmshield.model import ShieldStream
@@ -84,7 +86,7 @@ class Siege:
         # Memory is not given back when work stops.
         idle = np.where(np.array(healthy.metrics) == "memory", readings, np.minimum(readings, lows))
         return cls(
-            replace(healthy.take(healthy.positions == 0), annotations={}),
+            without_annotations(healthy.take(healthy.positions == 0)),
             by_tick(healthy.time),
             readings - idle,
             idle,
@@ -131,6 +133,8 @@ class Mitigation(Protocol):
     ticks: int = Field(default=200, ge=50)
     """The last rows of each VM, over which the loop runs."""
     attack_share: float = Field(default=0.2, gt=0, le=0.8)
+    labels: bool = False
+    """Give the training attacks' labels to every model, and not only to classifiers."""
     worlds: tuple[WorldName, ...] = Field(default=tuple(WORLDS), min_length=1)
     policies: dict[str, dict[str, Any]] = POLICIES
     """By name, changes to the settings of the model's `MitigationController`."""
@@ -151,11 +155,13 @@ class Mitigation(Protocol):
             )
         early = data.positions < data.lengths[data.codes] - self.ticks
         past, test = data.take(early), data.take(~early)
-        model.fit(inject_faults(past, ATTACKS, share=self.attack_share, seed=2 * seed), "label")
+        train = inject_faults(past, ATTACKS, share=self.attack_share, seed=2 * seed)
+        taught = self.labels or isinstance(model, Classifier)
+        model.fit(without_annotations(train), train["label"] if taught else None)
         siege = Siege.of(test, self._attacked(test, 2 * seed + 1), past)
         if (siege.kind < 0).all():
             raise InputError("no attack fell in the test period; raise `ticks` or `attack_share`")
-        stream = after_past(model.stream(), replace(past, annotations={}))
+        stream = after_past(model.stream(), without_annotations(past))
 
         own = model.dmc if isinstance(model, VMShield) else MitigationController()
         metrics: dict[str, float] = {}

@@ -8,13 +8,16 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 import pandas as pd
 from pydantic import Field
+from sklearn.calibration import calibration_curve
+from sklearn.metrics import brier_score_loss, precision_recall_curve
 
 from cloudvigil.core.arrays import Array, Bools, Floats
 from cloudvigil.core.errors import InputError
 from cloudvigil.core.estimators.classifier import Classifier
 from cloudvigil.core.estimators.model import Model
 from cloudvigil.core.tables.labels import NORMAL, Labels
-from cloudvigil.core.tables.telemetry import Telemetry
+from cloudvigil.core.tables.telemetry import Telemetry, concat
+from cloudvigil.experiments.general_protocols import without_annotations
 from cloudvigil.experiments.protocol import (
     Outcome,
     Protocol,
@@ -113,7 +116,7 @@ def fit_binary(
 def scores_of(model: Classifier, data: Telemetry, test: Bools) -> Floats:
     """The scores of the `test` rows, whose windows may reach into the rows around them."""
     near = ~purge(test, model.context - 1)
-    return model.stream().update(_part(model, data, near)).values[test[near]]
+    return model.stream().update(_part(model, without_annotations(data), near)).values[test[near]]
 
 
 def as_read_by(model: Classifier, data: Telemetry, train: Bools) -> Telemetry:
@@ -181,7 +184,7 @@ class Cost(Protocol):
         if data.lengths.min() < rows:
             raise InputError(f"timing needs {rows} rows of every VM")
         model.fit(data, "label")
-        latest = replace(data, annotations={}).last(rows)
+        latest = without_annotations(data).last(rows)
         metrics = {f"{vms}/tick_seconds": self._tick(model, latest, vms) for vms in self.fleets}
         for stage, work in _stages(model, latest.select(latest.entities[:1])).items():
             metrics[f"{stage}/stage_seconds"] = _median_seconds([work] * self.ticks)
@@ -195,11 +198,10 @@ class Cost(Protocol):
 
 
 def copies(data: Telemetry, vms: int) -> Telemetry:
-    """A fleet of this many VMs, made by repeating those of `data`, which are equally long."""
-    length = int(data.lengths[0])
-    rows = np.arange(vms * length) % len(data)
-    names = (*data.entities, *(f"copy {vm}" for vm in range(len(data.entities), vms)))[:vms]
-    return data._with_rows(rows, names, np.full(vms, length))
+    """A fleet of this many VMs, made by repeating those of `data`."""
+    own = [vm for _, vm in data.by_entity()]
+    more = [replace(own[n % len(own)], entities=(f"copy {n}",)) for n in range(len(own), vms)]
+    return concat([*own[:vms], *more])
 
 
 def _stages(model: VMShield, one_vm: Telemetry) -> dict[str, Callable[[], object]]:
@@ -232,22 +234,21 @@ def quality(truth: Bools, scores: Floats, flagged: Bools) -> dict[str, float]:
         "tpr": tpr_at_fpr(truth, scores, LOW_FPR),
         "pr_auc": pr_auc(truth, scores),
         "false_alarms": 10_000 * float(np.mean(flagged & ~truth)),
-        "brier": float(np.mean((scores - truth) ** 2)),
+        "brier": float(brier_score_loss(truth, scores.clip(0, 1), pos_label=True)),
         "calibration_error": float(np.average(np.abs(predicted - observed), weights=rows)),
     }
 
 
 def curves(truth: Bools, scores: Floats) -> dict[str, Array]:
     """The precision at each of `RECALLS`, and the share of attacks against the mean score."""
-    thresholds = np.quantile(scores[truth], 1 - RECALLS, method="lower")
-    alarms = scores >= thresholds[:, None]
+    precision, recall, _ = precision_recall_curve(truth, scores)
+    strictest = np.searchsorted(-recall, -RECALLS, side="right") - 1
     _, predicted, observed = _reliability(truth, scores)
-    precision = alarms[:, truth].sum(axis=1) / alarms.sum(axis=1)
-    return {"precision": precision, "predicted": predicted, "observed": observed}
+    return {"precision": precision[strictest], "predicted": predicted, "observed": observed}
 
 
 def _reliability(truth: Bools, scores: Floats) -> tuple[Array, Floats, Floats]:
     """For each tenth of the range that has scores: their number, mean, and share of attacks."""
-    bins = np.unique(np.minimum(scores * _BINS, _BINS - 1).astype(int), return_inverse=True)[1]
-    rows = np.bincount(bins)
-    return rows, np.bincount(bins, scores) / rows, np.bincount(bins, truth) / rows
+    observed, predicted = calibration_curve(truth, scores.clip(0, 1), pos_label=True, n_bins=_BINS)
+    bins = np.searchsorted(np.linspace(0, 1, _BINS + 1)[1:-1], scores)
+    return np.unique(bins, return_counts=True)[1], predicted, observed

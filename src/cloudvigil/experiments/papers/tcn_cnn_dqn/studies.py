@@ -1,0 +1,61 @@
+"""How the TCN-CNN paper's experiments and methods are recognised in a config."""
+
+import numpy as np
+
+from cloudvigil.dqn import Action
+from cloudvigil.experiments.results import Selection
+from cloudvigil.experiments.studies import Method, Setup, Study, options_of
+
+TCN_CNN = Method("tcn-cnn", "tcn-cnn", lambda s: bool(s["channels"]))
+ZOOM_ONLY = Method("zoom-only", "tcn-cnn", lambda s: not s["channels"])
+RNN, CNN, MLP = RIVALS = tuple(Method(n, f"{n}-classifier") for n in ("rnn", "cnn", "mlp"))
+DEPLOYED_LEVEL = 0.96
+
+
+def _updates_are_free(setup: Setup) -> bool:
+    return not setup.options["control"]["update_cost"]
+
+
+_CLASSIFICATION, _TRANSFER, _CONTROLLER = (
+    f"tcn-cnn-dqn/{name}" for name in ("classification", "transfer", "controller")
+)
+STUDIES = {
+    "ablations": Study(_CLASSIFICATION, when=lambda e: e.has(ZOOM_ONLY) and e.has(TCN_CNN)),
+    "classifiers": Study(_CLASSIFICATION, when=lambda e: e.options["split"] == "episode"),
+    "splits": Study(_CLASSIFICATION, ("split",)),
+    "kernels": Study(_CLASSIFICATION, ("kernels",)),
+    "imbalance": Study(_CLASSIFICATION, ("balancing", "focal_gamma")),
+    # The first experiment of this protocol is the main one.
+    "transfer": Study(_TRANSFER),
+    "further-environments": Study(_TRANSFER),
+    "paper-controller": Study(
+        _CONTROLLER, when=lambda e: _updates_are_free(e) and e.options["agents"]
+    ),
+    "adaptive-baselines": Study(
+        _CONTROLLER, when=lambda e: _updates_are_free(e) and not e.options["agents"]
+    ),
+    "policies": Study(_CONTROLLER, when=lambda e: not _updates_are_free(e)),
+}
+
+
+def suffixes(jobs: Selection, prefix: str) -> list[str]:
+    """What follows `prefix/` in the names of metrics, such as the policies of `updates`."""
+    return [name.split("/", 1)[1] for name in jobs.metrics if name.startswith(f"{prefix}/")]
+
+
+def levels_reached(jobs: Selection) -> list[float]:
+    """The pre-training accuracies from which adaptation was timed."""
+    return sorted({float(name.split("/")[0]) for name in suffixes(jobs, "iterations")})
+
+
+def first_agent(jobs: Selection) -> str:
+    """What the config calls the paper's DQN."""
+    return str(next(iter(options_of(jobs)["agents"])))
+
+
+def action_shares(jobs: Selection, stream: int) -> np.ndarray:
+    """Seeds by actions: their shares in the DQN's first (0) or last (-1) training stream."""
+    steps = options_of(jobs)["streams"]["batches"] - 1
+    taken = jobs.raw(f"training_action/{first_agent(jobs)}")
+    parts = [actions[-steps:] if stream else actions[:steps] for actions in taken]
+    return np.array([np.bincount(part, minlength=len(Action)) / len(part) for part in parts])
