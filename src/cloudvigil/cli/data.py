@@ -53,15 +53,14 @@ def inspect(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace --report.")] = False,
 ) -> None:
     """Show what is read from files, and what was assumed or repaired."""
-    from cloudvigil.data.overview import overview
     from cloudvigil.report import write_report
-    from cloudvigil.workflows.sources import explore, read_source
+    from cloudvigil.workflows.sources import describe, explore, read_source
 
     if report and (report.suffix != ".html" or report.is_dir()):
         raise InputError(f"--report must name an .html file, not {report}")
     claim(filter(None, [report]), map(Path, files.paths), overwrite, "--report")
     reading = read_source(files.paths, **files.options(labels))
-    typer.echo(overview(reading))
+    typer.echo(describe(reading))
     if report:
         write_report(explore(reading, labels), report)
         typer.echo(f"\nWrote {report}")

@@ -96,6 +96,7 @@ class ModelOptions:
     model: Annotated[str | None, _option("NAME|DIR", "A registered name, or a saved model.")] = None
     config: Annotated[Path | None, _option("FILE", "The model's settings, in YAML.")] = None
     overrides: Overrides = None
+    imports: Imports = None
     jobs: Annotated[
         int | None,
         typer.Option(min=1, max=1024, help="Share the VMs among this many processes. Default: 1."),
@@ -107,13 +108,16 @@ class ModelOptions:
     @contextmanager
     def at_work(self, default: str, files: Files, outputs: list[Path]) -> Iterator[Any]:
         """The chosen model, with its workers running, once `outputs` are known to be free."""
+        from cloudvigil.core.plugins import import_files
         from cloudvigil.core.saving.storage import saved_files
         from cloudvigil.parallel import spread
         from cloudvigil.workflows.models import choose_model
 
         saved = saved_files(Path(self.model)) if self.model else ()
         inputs = [*map(Path, files.paths), *filter(None, [self.config]), *saved]
+        inputs += self.imports or ()
         claim(outputs, inputs, self.overwrite)
+        import_files(self.imports or ())
         model = choose_model(self.model, default, self.config, self.overrides or (), self.device)
         with spread(self.jobs, self.scheduler):
             yield model

@@ -7,10 +7,10 @@ from typing import Annotated, Any, Self
 from pydantic import Field
 
 from cloudvigil.alerting import AlertRule
+from cloudvigil.core.durations import Duration
 from cloudvigil.core.saving.devices import Device
 from cloudvigil.core.settings import Settings
 from cloudvigil.core.yaml_file import read_yaml, within
-from cloudvigil.live.durations import Duration
 from cloudvigil.live.endpoint import ADDRESS_ALONE, Endpoint
 from cloudvigil.live.mitigation.settings import MitigationSettings
 from cloudvigil.live.prometheus.queries import PLAIN_LABEL, Source

@@ -13,9 +13,9 @@ from typing import Any, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, SecretStr, model_validator
 
+from cloudvigil.core.durations import Duration
 from cloudvigil.core.errors import CloudvigilError
 from cloudvigil.core.settings import Settings
-from cloudvigil.live.durations import Duration
 
 try:
     import httpx

@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 
 from cloudvigil.alerting.alerts import ANOMALY, NO_DATA
+from cloudvigil.core.durations import iso
 from cloudvigil.core.saving.storage import storable
-from cloudvigil.live.durations import iso
 
 NO_ANSWER = "no_answer"
 KINDS = (ANOMALY, NO_DATA, NO_ANSWER)

@@ -8,10 +8,10 @@ from contextlib import ExitStack, closing, suppress
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
+from cloudvigil.core.durations import SECOND, iso, ticks
 from cloudvigil.core.tables.steps import CARRY_LIMIT
 from cloudvigil.data.reading.options import Notes
 from cloudvigil.live.config import WatchConfig
-from cloudvigil.live.durations import SECOND, iso, ticks
 from cloudvigil.live.endpoint import ServiceError
 from cloudvigil.live.incidents import KINDS, NO_ANSWER, Incident, append_once
 from cloudvigil.live.outputs.alertmanager import Alertmanagers

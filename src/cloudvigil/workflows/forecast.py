@@ -14,6 +14,7 @@ import pandas as pd
 
 from cloudvigil.baselines.naive import LastValue, SeasonalNaive
 from cloudvigil.core.arrays import Bools
+from cloudvigil.core.durations import seconds
 from cloudvigil.core.errors import ConfigError, DataWarning, InputError, counted, listed, suggest
 from cloudvigil.core.estimators.forecaster import Forecaster
 from cloudvigil.core.estimators.forecasts import Forecast
@@ -21,7 +22,6 @@ from cloudvigil.core.tables.display import ResultTable
 from cloudvigil.core.tables.steps import sampling_step
 from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.data.overview import period
-from cloudvigil.live.durations import seconds
 from cloudvigil.metrics import series_scores
 from cloudvigil.report import Report, outlook
 from cloudvigil.workflows.findings import Findings, noting_warnings, what_was_read

@@ -8,12 +8,12 @@ from typing import Any
 
 import pandas as pd
 
+from cloudvigil.core.durations import DURATION, SECOND, seconds, ticks
 from cloudvigil.core.errors import ConfigError, InputError
 from cloudvigil.core.estimators.inputs import Inputs
 from cloudvigil.data.reading import Reading
 from cloudvigil.data.reading.times import Clock, parse_times
 from cloudvigil.live.config import WatchConfig
-from cloudvigil.live.durations import DURATION, SECOND, seconds, ticks
 from cloudvigil.live.prometheus import Prometheus, Source
 from cloudvigil.live.prometheus.queries import NODE_EXPORTER, SELECTOR
 

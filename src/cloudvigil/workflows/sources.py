@@ -14,8 +14,10 @@ from cloudvigil.core.errors import ConfigError, DataWarning, InputError, listed
 from cloudvigil.core.estimators.estimator import Estimator
 from cloudvigil.core.estimators.inputs import Inputs
 from cloudvigil.core.tables.columns import DEFAULT_ENTITY, Columns
+from cloudvigil.core.tables.meaning import meanings_of
 from cloudvigil.core.tables.steps import blank_rows, describe_step
 from cloudvigil.core.tables.telemetry import Data, Telemetry, pack
+from cloudvigil.data.overview import overview
 from cloudvigil.data.reading import Reading, ReadOptions, read_files
 from cloudvigil.data.reading.files import stem
 from cloudvigil.data.reading.options import Notes
@@ -75,6 +77,14 @@ def read_for(model: Estimator, source: DataSource, **options: Any) -> Reading:
     for warning in reading.notes.warnings:
         warnings.warn(warning, DataWarning, stacklevel=3)
     return reading
+
+
+def describe(reading: Reading) -> str:
+    """What `data inspect` prints: what was read, and what each metric is taken to mean."""
+    meanings = pd.DataFrame({name: dict(own) for name, own in meanings_of(reading.data).items()}).T
+    cells = meanings.map(lambda cell: f"{cell:.4g}" if isinstance(cell, float) else cell).fillna("")
+    heading = "What each metric is taken to mean; `rule.meanings` in a config changes it."
+    return f"{overview(reading)}\n\n{heading}\n{cells.to_string()}"
 
 
 def explore(reading: Reading, labels: str | None = None) -> Report:

@@ -11,6 +11,7 @@ from cloudvigil.core.arrays import Array, Bools, Floats, Ints
 from cloudvigil.core.errors import InputError
 from cloudvigil.core.saving.storage import storable
 from cloudvigil.core.tables.columns import Columns
+from cloudvigil.core.tables.levels import Levels
 from cloudvigil.core.tables.steps import (
     ASSUMED_STEP,
     CARRY_LIMIT,
@@ -22,6 +23,7 @@ from cloudvigil.core.tables.steps import (
     sampling_step,
 )
 from cloudvigil.core.tables.telemetry import Data, Telemetry, pack
+from cloudvigil.core.tables.times import NANOSECONDS_PER_DAY
 
 _MEDIAN_SAMPLE = 255
 
@@ -79,6 +81,8 @@ class Inputs:
     """A row per training VM, then one for all others: they stand in for long-missing readings."""
     slow_limits: Ints | None = None
     """The `carry_limits`, laid out like `medians`. None if every metric comes with every row."""
+    levels: Levels | None = None
+    """Format 1 has none; `usual_levels` stands in."""
 
     @classmethod
     def learn(cls, data: Telemetry) -> Self:
@@ -87,7 +91,13 @@ class Inputs:
         limits = carry_limits(data)
         slow = np.vstack([limits, limits.max(axis=0)]) if limits.max() > CARRY_LIMIT else None
         columns = data.metrics, tuple(data.categories)
-        return cls(*columns, data.dated, step, data.entities, _medians(data), slow)
+        levels = Levels.of(data, NANOSECONDS_PER_DAY * (1 if data.dated else step / ASSUMED_STEP))
+        return cls(*columns, data.dated, step, data.entities, _medians(data), slow, levels)
+
+    @property
+    def usual_levels(self) -> Levels:
+        """Where each training VM's metrics lay, and last where any other VM's may."""
+        return self.levels or Levels.flat(self.medians)
 
     @property
     def longest_carry(self) -> int:

@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 
 from cloudvigil.alerting.alerts import ANOMALY
+from cloudvigil.core.durations import SECOND
 from cloudvigil.core.errors import InputError, listed
 from cloudvigil.core.estimators.detector import Detector
 from cloudvigil.core.estimators.model import load
 from cloudvigil.core.saving.storage import MANIFEST
 from cloudvigil.core.yaml_file import within
-from cloudvigil.live.durations import SECOND
 from cloudvigil.live.mitigation.executor import Executor
 from cloudvigil.live.mitigation.journal import Journal
 from cloudvigil.live.mitigation.settings import MitigationSettings

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from cloudvigil.live.durations import SECOND, iso
+from cloudvigil.core.durations import SECOND, iso
 from cloudvigil.live.endpoint import Connection, Endpoint, ServiceError
 from cloudvigil.live.incidents import Incident, Ledger
 from cloudvigil.live.prometheus.queries import PLAIN_LABEL

@@ -13,13 +13,13 @@ import numpy as np
 import pandas as pd
 
 from cloudvigil.core.arrays import Floats, Ints, offsets_of
+from cloudvigil.core.durations import MILLISECOND, SECOND, iso, ticks
 from cloudvigil.core.errors import InputError, listed
 from cloudvigil.core.tables.columns import DEFAULT_ENTITY
 from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.data.reading import Reading
 from cloudvigil.data.reading.options import Notes, refuse_oversized
 from cloudvigil.data.reading.series import METRIC, Labels, name_series
-from cloudvigil.live.durations import MILLISECOND, SECOND, iso, ticks
 from cloudvigil.live.endpoint import Connection, ServiceError
 from cloudvigil.live.prometheus.queries import VM_LABEL, Source, query_name
 

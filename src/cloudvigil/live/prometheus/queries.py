@@ -8,8 +8,8 @@ from typing import Annotated
 
 from pydantic import Field
 
+from cloudvigil.core.durations import MILLISECOND, Duration, ticks
 from cloudvigil.core.errors import ConfigError, listed
-from cloudvigil.live.durations import MILLISECOND, Duration, ticks
 from cloudvigil.live.endpoint import Endpoint
 
 _MATCHERS = r'(?:[^{}"]|"(?:[^"\\]|\\.)*")*'

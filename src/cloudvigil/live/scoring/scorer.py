@@ -10,6 +10,7 @@ import numpy as np
 
 from cloudvigil.alerting import AlertStream
 from cloudvigil.alerting.alerts import ANOMALY
+from cloudvigil.core.durations import SECOND, ticks
 from cloudvigil.core.errors import ConfigError, listed
 from cloudvigil.core.estimators.detector import Detector
 from cloudvigil.core.estimators.model import load
@@ -17,7 +18,6 @@ from cloudvigil.core.saving.storage import MANIFEST
 from cloudvigil.core.tables.scores import Scores
 from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.live.config import WatchConfig
-from cloudvigil.live.durations import SECOND, ticks
 from cloudvigil.live.incidents import Incident, incidents_in
 from cloudvigil.live.prometheus.client import READINGS_AT_ONCE
 from cloudvigil.live.scoring.labels import LabelFeed
