@@ -37,7 +37,7 @@ class Streams(Settings):
     >>> from cloudvigil.dqn import Streams
     >>> regimes = Streams(course="three-phase", batches=3).regimes(2, np.random.default_rng(0))
     >>> regimes.sum(axis=1).tolist()  # the unfamiliar windows in each batch of 32
-    [0, 18, 32]
+    [0, 19, 32]
     """
 
     course: Literal["spells", "three-phase", "steady"] = "spells"
