@@ -4,6 +4,7 @@ import random
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -76,7 +77,7 @@ def run(**options):
     ("top", "body", "file", "text"),
     [
         ("from helper import sign", "", "helper.py", "sign = {}1"),
-        ("", "from helper import sign", "helper.py", "sign = {}1"),
+        ("try: import absent\nexcept: pass", "from helper import sign", "helper.py", "sign = {}1"),
         ("import tools.deep", "sign = tools.deep.sign", "tools/deep.py", "sign = {}1"),
         ("", "sign = importlib.import_module('helper').sign", "helper.py", "sign = {}1"),
         ("sign = int(Path(__file__).with_name('w.txt').read_text())", "", "w.txt", "{}1"),
@@ -129,6 +130,9 @@ def test_a_class_without_a_file_is_never_reused(project):
     define(-1)
     assert run() == (pytest.approx(1 - good), {"random"})
     assert "never reused, since Mine is defined in" in experiments.Results("out").notes()[0]
+    define(threading.Lock())
+    [problem] = experiments.run("mine.yaml", "out", jobs=1, report=False).problems()
+    assert problem.startswith("1 job failed (mine on fleet): it cannot be sent")
 
 
 def test_the_command_imports_files_counts_reused_jobs_and_can_start_fresh(cli, project):

@@ -5,7 +5,7 @@ import json
 import pkgutil
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib import import_module
@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import cloudvigil
+from cloudvigil.core.errors import listed
 from cloudvigil.core.plugins import imported_modules
 from cloudvigil.core.saving.registry import model_class, model_names
 from cloudvigil.core.saving.versions import versions
@@ -82,105 +83,32 @@ class DependencyFinder:
     """Reads each file once, so all the jobs of a run see the code as it was at one moment."""
 
     def __init__(self) -> None:
-        self._spec = cache(self._find_spec)
-        self._text = cache(lambda path: Path(path).read_bytes())
-        self._data_files = cache(_data_files)
-        self._file_checksum = cache(_file_checksum)
-        self._library = cache(self._library_version)
+        self.spec = cache(self._find_spec)
+        self.text = cache(lambda path: Path(path).read_bytes())
+        self.data_files = cache(_data_files)
+        self.file_checksum = cache(_file_checksum)
+        self.library = cache(self._library_version)
         self._distributions = cache(packages_distributions)
-        self._model_names = frozenset(model_names())
-        self._versions = {f"{name} {version}" for name, version in versions().items()}
+        self.model_names = frozenset(model_names())
+        self.versions = {f"{name} {version}" for name, version in versions().items()}
 
     def of(self, parts: Sequence[Settings]) -> Dependencies:
         """What a job depends on, given its source, model and protocol."""
-        found = Dependencies(others=set(self._versions))
-        # These run every job, but import much that plays no part in one.
-        for path in ("experiments/jobs.py", "experiments/worker.py"):
-            found.own[path] = checksum(self._text(PACKAGE / path))
-        settings = [part.model_dump(mode="json") for part in parts]
-        fields = {name for own in settings for name in own}
-        texts = set(_texts(settings))
-        # The source's own file is covered by the data's checksum.
-        named = {
-            Path(text) for text in _texts(settings[1:]) if _fits_path(text) and Path(text).is_file()
-        }
-        found.others |= set(map(self._file_checksum, named))
+        return _Search(self).run(parts)
 
-        pending: list[tuple[str, str]] = []
-        # A package that holds one of the job's classes is read even if it is installed.
-        users_packages: set[str] = set()
-
-        def add_class(cls: type) -> None:
-            for base in cls.__mro__[: cls.__mro__.index(Settings)]:
-                if is_importable(base):
-                    pending.append((base.__module__, base.__module__))
-                elif not found.unknown:
-                    found.unknown = f"{base.__name__} is defined in a notebook, script or function"
-            users_packages.add(cls.__module__.partition(".")[0])
-
-        def add_models(names: set[str]) -> None:
-            for name in sorted(names & self._model_names):
-                add_class(cls := model_class(name))
-                if not _is_own(cls.__module__):
-                    found.models[name] = cls
-
-        def add_module(name: str, path: str) -> None:
-            if not path.endswith(".py"):
-                found.others.add(self._file_checksum(Path(path)))
-                return
-            text = self._text(path)
-            uses = scan(text, name if path.endswith("__init__.py") else name.rpartition(".")[0])
-            if _is_own(name):
-                found.own[Path(path).relative_to(PACKAGE).as_posix()] = checksum(text)
-            else:
-                found.users[name] = SourceFile(path, text)
-                if uses.computed - fields:
-                    found.unknown = f"{path} chooses code to load as it runs"
-            pending.extend((reference, name) for reference in uses.references)
-            found.others |= set(map(self._file_checksum, self._data_files(name, path, uses)))
-            if uses.creates_models:
-                add_models(set(uses.texts))
-
-        for part in parts:
-            add_class(type(part))
-        add_models(texts)
-        seen: set[str] = set()
-        while pending:
-            reference, importer = pending.pop()
-            top = reference.partition(".")[0]
-            spec = self._spec(top)
-            if top in sys.stdlib_module_names and top not in users_packages:
-                pass
-            elif spec is None or top == "__main__":
-                if not _is_own(importer):
-                    found.unknown = f"{importer} imports {top}, which cannot be found"
-            elif top != "cloudvigil" and top not in users_packages and _is_library(spec):
-                found.others.add(self._library(top))
-            else:
-                for name, path in self._modules_run_by(reference):
-                    if name not in seen:
-                        seen.add(name)
-                        add_module(name, path)
-            if found.unknown and not pending:
-                # Any of the imported files might then be needed.
-                plugins = set(imported_modules()) - users_packages
-                pending.extend((name, name) for name in plugins)
-                users_packages |= plugins
-        return found
-
-    def _modules_run_by(self, reference: str) -> list[tuple[str, str]]:
+    def modules_run_by(self, reference: str) -> list[tuple[str, str]]:
         """The name and file of each module behind a dotted name, such as `package.module.Class`."""
         parts = reference.split(".")
-        specs = [self._spec(".".join(parts[: end + 1])) for end in range(len(parts))]
+        specs = [self.spec(".".join(parts[: end + 1])) for end in range(len(parts))]
         modules = [(spec.name, spec.origin) for spec in specs if spec and spec.origin]
         if not _is_own(reference):
             return modules
         # Our packages' `__init__` only export names, so they count only where those are used.
         name, path = modules[-1]
-        if len(parts) > len(modules) and b"\ndef __getattr__" in self._text(path):
+        if len(parts) > len(modules) and b"\ndef __getattr__" in self.text(path):
             exported = getattr(import_module(name), parts[len(modules)], None)
             if home := getattr(exported, "__module__", None):
-                return self._modules_run_by(home)
+                return self.modules_run_by(home)
         return [(name, path)]
 
     def _find_spec(self, name: str) -> ModuleSpec | None:
@@ -191,7 +119,7 @@ class DependencyFinder:
         parent = name.rpartition(".")[0]
         if not parent:
             return find_spec(name)
-        folders = getattr(self._spec(parent), "submodule_search_locations", None) or ()
+        folders = getattr(self.spec(parent), "submodule_search_locations", None) or ()
         finders = filter(None, map(pkgutil.get_importer, folders))
         return next(filter(None, (finder.find_spec(name) for finder in finders)), None)
 
@@ -202,6 +130,97 @@ class DependencyFinder:
             files = installed.read_text("direct_url.json") and installed.read_text("RECORD")
             described.add(f"{installed.version} {checksum((files or '').encode())}")
         return f"{package} {sorted(described)}"
+
+
+class _Search:
+    """Follows imports, and models that are asked for by name, from one job's classes."""
+
+    def __init__(self, finder: DependencyFinder) -> None:
+        self.finder, self.found = finder, Dependencies(others=set(finder.versions))
+        self.pending: list[str] = []
+        self.seen: set[str] = set()
+        self.absent: set[str] = set()
+        self.changes_search_path = False
+        self.setting_names: set[str] = set()
+        # A package that holds one of the job's classes is read even if it is installed.
+        self.packages_to_read = {"cloudvigil"}
+
+    def run(self, parts: Sequence[Settings]) -> Dependencies:
+        # These run every job, but import much that plays no part in one.
+        for path in ("experiments/jobs.py", "experiments/worker.py"):
+            self.found.own[path] = checksum(self.finder.text(PACKAGE / path))
+        for part in parts:
+            self.add_class(type(part))
+        # The source is left out, since the data have their own checksum.
+        settings = [part.model_dump(mode="json") for part in parts[1:]]
+        self.setting_names = {name for own in settings for name in own}
+        texts = set(_texts(settings))
+        self.add_models(texts)
+        self.add_files(Path(text) for text in texts if _fits_path(text) and Path(text).is_file())
+        self.follow_pending()
+
+        if self.absent and self.changes_search_path:
+            self.found.unknown = f"{listed(sorted(self.absent))} cannot be found before it runs"
+        if self.found.unknown:
+            # Any of the imported files might then be needed.
+            self.pending += imported_modules()
+            self.follow_pending()
+        return self.found
+
+    def follow_pending(self) -> None:
+        while self.pending:
+            reference = self.pending.pop()
+            package = reference.partition(".")[0]
+            spec = self.finder.spec(package)
+            if package in sys.stdlib_module_names:
+                continue
+            if package == "__main__":
+                self.found.unknown = "it imports the running script"
+            elif spec is None:
+                self.absent.add(package)
+            elif package not in self.packages_to_read and _is_library(spec):
+                self.found.others.add(self.finder.library(package))
+            else:
+                for name, path in self.finder.modules_run_by(reference):
+                    self.add_module(name, path)
+
+    def add_class(self, cls: type) -> None:
+        self.packages_to_read.add(cls.__module__.partition(".")[0])
+        for base in cls.__mro__[: cls.__mro__.index(Settings)]:
+            if is_importable(base):
+                self.pending.append(base.__module__)
+            elif not self.found.unknown:
+                self.found.unknown = f"{base.__name__} is defined in a notebook, script or function"
+
+    def add_models(self, texts: Set[str]) -> None:
+        for name in sorted(texts & self.finder.model_names):
+            self.add_class(cls := model_class(name))
+            if not _is_own(cls.__module__):
+                self.found.models[name] = cls
+
+    def add_files(self, paths: Iterable[Path]) -> None:
+        self.found.others.update(map(self.finder.file_checksum, paths))
+
+    def add_module(self, name: str, path: str) -> None:
+        if name in self.seen:
+            return
+        self.seen.add(name)
+        if not path.endswith(".py"):
+            self.add_files([Path(path)])
+            return
+        text = self.finder.text(path)
+        uses = scan(text, name if path.endswith("__init__.py") else name.rpartition(".")[0])
+        if _is_own(name):
+            self.found.own[Path(path).relative_to(PACKAGE).as_posix()] = checksum(text)
+        else:
+            self.found.users[name] = SourceFile(path, text)
+            self.changes_search_path |= bool({"sys.path", "site"} & uses.references)
+            if uses.computed - self.setting_names:
+                self.found.unknown = f"{path} chooses code to load as it runs"
+        self.pending += uses.references
+        self.add_files(self.finder.data_files(name, path, uses))
+        if uses.creates_models:
+            self.add_models(uses.texts)
 
 
 def _data_files(module: str, path: str, uses: ModuleUses) -> list[Path]:

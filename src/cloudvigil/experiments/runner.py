@@ -1,13 +1,16 @@
 """Running a config: what is already saved is reused, and each new job is saved as it ends."""
 
+import pickle
 import platform
 import secrets
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from time import perf_counter
+from typing import NoReturn
 
 from tqdm.auto import tqdm
 
@@ -197,6 +200,17 @@ def _same_config(old: RunRecord, new: RunRecord) -> bool:
     return False
 
 
+def _packed(job: Job, needs: Dependencies, run_id: str) -> Callable[..., SavedJob]:
+    try:
+        return PackedJob.of(job, needs, run_id).run
+    except (pickle.PicklingError, TypeError) as error:
+        return partial(_refuse, f"it cannot be sent to a worker process: {error}")
+
+
+def _refuse(reason: str, files: object) -> NoReturn:
+    raise InputError(reason)
+
+
 def _run_jobs(
     jobs: dict[Job, Dependencies],
     record: RunRecord,
@@ -227,7 +241,7 @@ def _run_jobs(
     keys, run_id = sorted(waiting, key=lambda key: waiting[key].dataset), secrets.token_hex(8)
     reads = {job.dataset: partial(job.source.read_files, data_dir) for job in jobs}
     tasks = (
-        Task(PackedJob.of(job, jobs[job], run_id).run, reads[job.dataset])
+        Task(_packed(job, jobs[job], run_id), reads[job.dataset])
         for job in map(waiting.__getitem__, keys)
     )
     attempts, done = attempt_all(tasks, workers), len(entries) - len(keys)
