@@ -105,6 +105,17 @@ def test_a_model_that_is_created_by_name_counts(project):
     assert run() == (pytest.approx(1 - good), {"random"})
 
 
+def test_a_cluster_is_sent_the_users_modules(project):
+    distributed = pytest.importorskip("distributed")
+    write("code/helper.py", "sign = 1")
+    write_model("", "from helper import sign", file="code/model.py")
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, dashboard_address=None) as up:
+        plugins.import_files(["code/model.py"])
+        good = run(scheduler=up.scheduler_address)[0]
+        write("code/helper.py", "sign = -1")
+        assert run(scheduler=up.scheduler_address) == (pytest.approx(1 - good), {"random"})
+
+
 def test_code_that_cannot_be_traced_is_always_run_as_it_is_on_disk(project):
     write("helper.py", "sign = 1")
     write_model("sign = importlib.import_module('hel' + 'per').sign")
@@ -192,8 +203,10 @@ def test_a_papers_jobs_do_not_depend_on_its_report_or_on_the_watcher(name):
         needs = finder.of(job.parts)
         assert (needs.unknown, needs.users) == ("", {})
         assert "core/estimators/model.py" in needs.own
-        presenting = ("live/", "cli/", "report/", "claims.py", "sections.py", "paper.py")
-        assert [path for path in needs.own if any(part in path for part in presenting)] == []
+        presenting = ("live/", "cli/", "report/", "claims.py", "sections.py", "figures.py", ".yaml")
+        used = [*needs.own, *needs.others]
+        assert [path for path in used if any(part in path for part in presenting)] == []
+        assert any(entry.startswith("web.parquet") for entry in needs.others)
 
 
 def test_an_edit_to_cloudvigil_itself_reaches_warm_workers(project):
