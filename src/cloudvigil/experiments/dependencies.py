@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import pkgutil
 import re
 import sys
@@ -76,7 +77,7 @@ def is_importable(cls: type) -> bool:
 
 def is_installed(path: str) -> bool:
     """Whether a file belongs to an installed library."""
-    return not {"site-packages", "dist-packages"}.isdisjoint(Path(path).parts)
+    return "site-packages" in path or "dist-packages" in path
 
 
 class DependencyFinder:
@@ -85,6 +86,7 @@ class DependencyFinder:
     def __init__(self) -> None:
         self.spec = cache(self._find_spec)
         self.text = cache(lambda path: Path(path).read_bytes())
+        self.modules_run_by = cache(self._modules_run_by)
         self.data_files = cache(_data_files)
         self.file_checksum = cache(_file_checksum)
         self.library = cache(self._library_version)
@@ -96,7 +98,7 @@ class DependencyFinder:
         """What a job depends on, given its source, model and protocol."""
         return _Search(self).run(parts)
 
-    def modules_run_by(self, reference: str) -> list[tuple[str, str]]:
+    def _modules_run_by(self, reference: str) -> list[tuple[str, str]]:
         """The name and file of each module behind a dotted name, such as `package.module.Class`."""
         parts = reference.split(".")
         specs = [self.spec(".".join(parts[: end + 1])) for end in range(len(parts))]
@@ -172,7 +174,7 @@ class _Search:
             reference = self.pending.pop()
             package = reference.partition(".")[0]
             spec = self.finder.spec(package)
-            if package in sys.stdlib_module_names:
+            if _is_standard(package, spec):
                 continue
             if package == "__main__":
                 self.found.unknown = "it imports the running script"
@@ -211,7 +213,7 @@ class _Search:
         text = self.finder.text(path)
         uses = scan(text, name if path.endswith("__init__.py") else name.rpartition(".")[0])
         if _is_own(name):
-            self.found.own[Path(path).relative_to(PACKAGE).as_posix()] = checksum(text)
+            self.found.own[path.removeprefix(f"{PACKAGE}{os.sep}")] = checksum(text)
         else:
             self.found.users[name] = SourceFile(path, text)
             self.changes_search_path |= bool({"sys.path", "site"} & uses.references)
@@ -263,6 +265,12 @@ def _texts(settings: Any) -> Iterator[str]:
 
 def _is_own(name: str) -> bool:
     return name.partition(".")[0] == "cloudvigil"
+
+
+def _is_standard(name: str, spec: ModuleSpec | None) -> bool:
+    """A user's own `statistics.py` is not."""
+    path = spec.origin if spec and spec.has_location else None
+    return name in sys.stdlib_module_names and (not path or path.startswith(sys.base_prefix))
 
 
 def _is_library(spec: ModuleSpec) -> bool:
