@@ -8,7 +8,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 
-from cloudvigil.data import DATASETS, fetch, load_dataset
+from cloudvigil.data import DATASETS, catalogue, load_dataset
 
 FILES = {
     "train/machine-1-1.txt": b"1,2\n",
@@ -32,7 +32,7 @@ def upstream(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setitem(DATASETS, "smd", replace(DATASETS["smd"], download_root=address))
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in FILES.items()}
-    monkeypatch.setattr(fetch, "checksums", lambda dataset: digests)
+    monkeypatch.setattr(catalogue, "checksums", lambda dataset: digests)
     yield root
     server.shutdown()
     server.server_close()
@@ -66,13 +66,15 @@ def test_a_set_with_closed_terms_says_where_to_get_and_put_it(cli):
 def test_a_pickles_checksum_is_of_its_values():
     values = np.array([[0.49, 0.5]])
     same = [pickle.dumps(values, 3), pickle.dumps(values.astype("float32"), 4)]
-    digests = [fetch.checksum("a.pkl", content) for content in [*same, pickle.dumps(values + 0.01)]]
+    digests = [
+        catalogue.checksum("a.pkl", content) for content in [*same, pickle.dumps(values + 0.01)]
+    ]
     assert digests[0] == digests[1] != digests[2]
 
 
 @pytest.mark.parametrize("name", [name for name, known in DATASETS.items() if known.download_root])
 def test_the_shipped_checksums_cover_what_the_loader_looks_for(name, tmp_path):
-    for path, digest in fetch.checksums(DATASETS[name]).items():
+    for path, digest in catalogue.checksums(DATASETS[name]).items():
         assert len(bytes.fromhex(digest)) == 32
         (DATASETS[name].path(tmp_path) / path).parent.mkdir(parents=True, exist_ok=True)
         (DATASETS[name].path(tmp_path) / path).touch()

@@ -5,7 +5,7 @@ from scipy.stats import spearmanr
 
 import cloudvigil as cv
 from cloudvigil.core.errors import InputError
-from cloudvigil.data.survey import Survey
+from cloudvigil.data.overview import Survey
 from cloudvigil.report.exploration import exploration_report
 
 FLEET = cv.simulate(3, 900, faults=["cpu_hog"], fault_share=0.2)

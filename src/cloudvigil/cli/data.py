@@ -33,8 +33,7 @@ def fetch(
     name: Annotated[str, typer.Argument(help="A name from `data list`.")], data_dir: DataDir = None
 ) -> None:
     """Download a data set from its makers and verify its checksums."""
-    from cloudvigil.data.catalogue import dataset_named
-    from cloudvigil.data.fetch import fetch
+    from cloudvigil.data.catalogue import dataset_named, fetch
 
     dataset = dataset_named(name)
     typer.echo(f"{name} is in {fetch(dataset, data_dir)}. Please credit {dataset.makers}.")

@@ -1,15 +1,29 @@
-"""The public data sets: their makers and terms, where they come from and how they load."""
+"""The data sets: their makers and terms, where they come from and how they load."""
 
 import hashlib
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from http.client import HTTPException
+from importlib.resources import files
 from pathlib import Path
+from urllib.request import urlopen
 
-from cloudvigil.core.errors import ConfigError, InputError, MissingDataError, suggest
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from cloudvigil.core.errors import (
+    CloudvigilError,
+    ConfigError,
+    InputError,
+    MissingDataError,
+    suggest,
+)
+from cloudvigil.core.saving.files import write_atomically
 from cloudvigil.core.tables.telemetry import Telemetry
-from cloudvigil.data.loaders import intrusion, nab, nezha, servers, traces, yahoo
+from cloudvigil.data.loaders import intrusion, servers, services, traces
 
 DATA_DIR_VARIABLE = "CLOUDVIGIL_DATA"
 
@@ -76,7 +90,7 @@ def _nab(name: str, group: str, title: str) -> Dataset:
         address="https://github.com/numenta/NAB",
         folder="nab",
         patterns=(f"data/{group}/*.csv*",),
-        loader=partial(nab.load_nab, group=group),
+        loader=partial(services.load_nab, group=group),
         download_root=f"{_GITHUB}/numenta/NAB/ea702d75cc2258d9d7dd35ca8e5e2539d71f3140/",
     )
 
@@ -103,8 +117,8 @@ def _yahoo(benchmark: str, title: str) -> Dataset:
         terms="non-commercial research under a signed agreement; may not be redistributed",
         address="https://webscope.sandbox.yahoo.com/catalog.php?datatype=s&did=70",
         folder="yahoo-s5",
-        patterns=(f"**/{yahoo.SERIES[benchmark]}*",),
-        loader=partial(yahoo.load_yahoo, benchmark=benchmark),
+        patterns=(f"**/{services.YAHOO_SERIES[benchmark]}*",),
+        loader=partial(services.load_yahoo, benchmark=benchmark),
         placement=f"the unpacked folder {benchmark}Benchmark",
     )
 
@@ -202,7 +216,7 @@ _ALL = (
         address="https://github.com/IntelligentDDS/Nezha",
         folder="nezha",
         patterns=("2022-*/metric/*_metric.csv*",),
-        loader=nezha.load_nezha,
+        loader=services.load_nezha,
         download_root=f"{_GITHUB}/IntelligentDDS/Nezha/"
         "d8140101fdb4e7dfb60d3ef9f64706f382b68470/rca_data/",
     ),
@@ -227,10 +241,104 @@ def dataset_named(name: str) -> Dataset:
 
 
 def load_dataset(name: str, data_dir: str | Path | None = None) -> Telemetry:
-    """A public data set, with its labels, if any, as the annotation `label`."""
+    """Load a public data set from the files that its makers ship.
+
+    Parameters
+    ----------
+    name : str
+        A key of `DATASETS`, as `cloudvigil data list` shows them.
+    data_dir : str or Path, optional
+        The folder of all data sets; by default `$CLOUDVIGIL_DATA`, else `~/.cache/cloudvigil`.
+
+    Returns
+    -------
+    Telemetry
+        The readings, with their labels, if any, as the annotation `label`.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from cloudvigil.data import load_dataset
+    >>> Path("sets/google").mkdir(parents=True)
+    >>> _ = Path("sets/google/machine_cpu.txt").write_text("0.25\\n0.5\\n")
+    >>> load_dataset("google-machine", data_dir="sets")["cpu"]
+    array([0.25, 0.5 ])
+    """
     dataset = dataset_named(name)
     folder = dataset.require(data_directory(data_dir))
     try:
         return dataset.loader(folder)
     except (OSError, EOFError, KeyError, ValueError) as error:
         raise InputError(f"cannot read {name} from {folder}: {error}") from error
+
+
+def checksums(dataset: Dataset) -> dict[str, str]:
+    """The checksum of each file to download, by its path under the set's folder."""
+    listing = files("cloudvigil.data") / "checksums" / f"{dataset.folder}.txt"
+    return {path: digest for digest, path in map(str.split, listing.read_text().splitlines())}
+
+
+def checksum(name: str, content: bytes) -> str:
+    """The SHA-256 of a file; for ASD's pickles, of the values inside, in hundredths."""
+    if name.endswith(".pkl"):
+        content = np.rint(100 * servers.unpickle_array(content)).astype("<i4").tobytes()
+    return hashlib.sha256(content).hexdigest()
+
+
+def fetch(dataset: Dataset, data_dir: Path | None = None) -> Path:
+    """Download the files that are not there yet, and return the set's folder."""
+    if dataset.download_root is None:
+        raise MissingDataError(
+            f"{dataset.name} cannot be fetched automatically (terms: {dataset.terms}): "
+            + dataset.how_to_get(data_dir)
+        )
+    folder = dataset.path(data_dir)
+    for name, expected in tqdm(checksums(dataset).items(), dataset.name, unit="file", disable=None):
+        path, address = folder / name, dataset.download_root + name
+        if path.exists() or path.with_name(f"{path.name}.gz").exists():
+            continue
+        try:
+            with urlopen(address, timeout=60) as response:
+                content = response.read()
+            if checksum(name, content) != expected:
+                raise ValueError("its checksum does not match")
+        except (OSError, HTTPException, ValueError) as error:
+            raise CloudvigilError(
+                f"could not fetch {address}: {error}. Run the command again to get the rest"
+            ) from error
+        write_atomically(path, content)
+    return folder
+
+
+RECORDINGS = {
+    name: Path(__file__).with_name("recordings") / f"{name}.parquet" for name in ("web", "batch")
+}
+
+
+def load_recordings(*names: str) -> Telemetry:
+    """Load the recordings that ship in the package: a real machine under six kinds of fault.
+
+    Memory and CPU are percentages, disk and network MB/s, at 100 samples a second. `label`,
+    `severity` and `episode` say what was done; the rows between episodes have an empty label.
+
+    Parameters
+    ----------
+    *names : str
+        The workloads, "web" or "batch"; by default both.
+
+    Returns
+    -------
+    Telemetry
+        One VM for each workload.
+
+    Examples
+    --------
+    >>> from cloudvigil.data import load_recordings
+    >>> load_recordings("web").entities
+    ('web',)
+    """
+    for name in names:
+        if name not in RECORDINGS:
+            raise ConfigError(f"unknown recording {name!r}; {suggest(name, RECORDINGS)}")
+    frames = [pd.read_parquet(RECORDINGS[name]) for name in dict.fromkeys(names or RECORDINGS)]
+    return Telemetry.from_frame(pd.concat(frames, ignore_index=True))

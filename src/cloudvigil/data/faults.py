@@ -67,6 +67,35 @@ def inject_faults(
     Metrics are found by the names in `METRICS`; CPU and memory are percentages. Each episode
     draws a severity, from subtle (0.1) to blatant (1), and a duration in rows. The annotations
     `label`, `severity` and `episode` (-1 outside one) record what was done.
+
+    Parameters
+    ----------
+    data : Telemetry
+        Healthy readings, simulated or real.
+    kinds : sequence of str
+        Keys of `FAULTS`, which take turns.
+    share : float
+        About how many of the eligible rows become faulty, at most 0.8.
+    severity : tuple of float
+        The least and the greatest severity.
+    duration : tuple of int
+        The shortest and the longest episode, in rows.
+    clean_share : float
+        The share of each VM's first rows that stays healthy.
+    seed : int
+        Settles the episodes.
+
+    Returns
+    -------
+    Telemetry
+        A copy with the faults and their annotations.
+
+    Examples
+    --------
+    >>> from cloudvigil.data import inject_faults, simulate
+    >>> healthy = simulate(vms=2, steps=500, faults=())
+    >>> sorted(set(inject_faults(healthy, ["flood"], share=0.2)["label"]))
+    ['flood', 'normal']
     """
     _check(data, kinds, share)
     values = data.values.copy()

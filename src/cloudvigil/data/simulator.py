@@ -108,7 +108,40 @@ def simulate(
     clean_share: float = 0.5,
     seed: int = 0,
 ) -> Telemetry:
-    """A labelled fleet whose first `clean_share` of steps is healthy; see `inject_faults`."""
+    """Simulate a fleet with daily cycles, bursts of legitimate work, drift and labelled faults.
+
+    Parameters
+    ----------
+    vms : int
+        The number of VMs.
+    steps : int
+        The rows of each VM.
+    step_seconds : int
+        The time between rows.
+    roles : sequence of str
+        The kinds of VM, taken in turn: "web", "database", "batch", "cache" and "idle".
+    drift : float
+        The typical relative change in a VM's load from the first step to the last.
+    faults : sequence of str
+        Keys of `FAULTS`; none for a healthy fleet.
+    fault_share : float
+        About how many of the later rows are faulty.
+    clean_share : float
+        The share of each VM's first rows that is healthy.
+    seed : int
+        Settles the fleet and its faults.
+
+    Returns
+    -------
+    Telemetry
+        The readings, with the annotations `role`, `label`, `severity` and `episode`.
+
+    Examples
+    --------
+    >>> import cloudvigil as cv
+    >>> cv.simulate(vms=2, steps=100)
+    Telemetry(2 VMs, 200 rows; metrics: cpu, memory, disk, network, syscalls)
+    """
     fleet = Fleet(vms=vms, steps=steps, step_seconds=step_seconds, roles=tuple(roles), drift=drift)
     healthy = fleet.simulate(seed)
     return inject_faults(healthy, faults, share=fault_share, clean_share=clean_share, seed=seed)

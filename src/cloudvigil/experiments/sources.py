@@ -12,8 +12,8 @@ from cloudvigil.core.errors import ConfigError, MissingDataError, suggest
 from cloudvigil.core.settings import Settings
 from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.data import DATASETS, inject_faults, load_dataset, load_recordings, read
+from cloudvigil.data.catalogue import RECORDINGS
 from cloudvigil.data.faults import known_faults
-from cloudvigil.data.recorded import RECORDINGS
 from cloudvigil.data.simulator import Fleet
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from cloudvigil.core.errors import counted, listed
 from cloudvigil.core.plots import MOST_PANELS, concise_dates, literal, new_figure
-from cloudvigil.data.survey import Survey
+from cloudvigil.data.overview import Survey
 from cloudvigil.report.blocks import Block, Chart, Report, Section, Table
 
 _BLUE, _RED = "#0072B2", "#D55E00"

@@ -89,7 +89,7 @@ def describe(reading: Reading) -> str:
 
 def explore(reading: Reading, labels: str | None = None) -> Report:
     """The page of `data inspect --report`, whose classes are in the column `labels`."""
-    from cloudvigil.data.survey import Survey
+    from cloudvigil.data.overview import Survey
     from cloudvigil.report.exploration import exploration_report
 
     introduction = [" ".join(what_was_read(reading))]

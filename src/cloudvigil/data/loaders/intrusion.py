@@ -12,7 +12,7 @@ import pyarrow.csv
 from cloudvigil.core.arrays import Array, Floats, offsets_of
 from cloudvigil.core.tables.labels import NORMAL
 from cloudvigil.core.tables.telemetry import Telemetry, concat
-from cloudvigil.data.loaders.files import find, one
+from cloudvigil.data.loaders import find, one
 
 _NOT_FLOW_FEATURES = ("Label", "Timestamp", "Flow ID", "Src IP", "Src Port", "Dst IP")
 _NOT_RECORD_FEATURES = ("ts", "PID", "label", "attack")

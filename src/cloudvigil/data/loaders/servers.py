@@ -14,7 +14,7 @@ import pandas as pd
 
 from cloudvigil.core.arrays import Array
 from cloudvigil.core.tables.telemetry import Telemetry, concat
-from cloudvigil.data.loaders.files import find, one
+from cloudvigil.data.loaders import find, one
 
 
 def load_smd(folder: Path) -> Telemetry:

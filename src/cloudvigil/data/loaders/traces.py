@@ -8,7 +8,7 @@ import pandas as pd
 
 from cloudvigil.core.arrays import Floats
 from cloudvigil.core.tables.telemetry import Telemetry, concat
-from cloudvigil.data.loaders.files import find, one
+from cloudvigil.data.loaders import find, one
 
 FIVE_MINUTES = 300
 
