@@ -83,7 +83,9 @@ def _head(file: Path, size: int) -> tuple[str, str]:
         head = stream.read(size)
     # Cut at a line end, which no character straddles.
     head = head if len(head) < size else head[: head.rfind(b"\n") // 2 * 2] or head
-    text = charset_normalizer.from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    fitting = charset_normalizer.from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"])
+    # Text that is valid UTF-8 is not so by chance, however odd a µ looks.
+    text = min(fitting, key=lambda match: match.encoding != "utf_8", default=None)
     if text is None:
         raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252")
     return str(text), text.encoding.replace("_", "-")
@@ -139,9 +141,8 @@ def _read_workbook(file: Path, options: ReadOptions, notes: Notes) -> dict[Path,
             book = python_calamine.CalamineWorkbook.from_filelike(raw)
         shown = python_calamine.SheetVisibleEnum.Visible
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == shown]
-        sheets = {
-            name: rows for name in names if (rows := book.get_sheet_by_name(name).to_python())
-        }
+        loaded = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+        sheets = {name: rows for name in names if (rows := loaded[name].to_python())}
     except (python_calamine.CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"it is an archive or a damaged workbook ({error}); unpack it") from None
     found, skipped = {}, [name for name in book.sheet_names if name not in names]

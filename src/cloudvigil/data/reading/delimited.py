@@ -8,6 +8,7 @@ from statistics import mode
 from typing import Any
 
 import clevercsv
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -87,12 +88,13 @@ def _cells(
                 return "error"
         return "skip"
 
-    batches, length = [], 0
+    # Small blocks stay in the processor's cache, but each must hold many rows.
+    batches, length, block = [], 0, max(1 << 20, len(names) << 12)
     try:
         for batch in pyarrow.csv.open_csv(
             stream,
             pyarrow.csv.ReadOptions(
-                skip_rows=first_line, column_names=names, encoding=encoding, block_size=1 << 23
+                skip_rows=first_line, column_names=names, encoding=encoding, block_size=block
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_uneven
@@ -100,15 +102,19 @@ def _cells(
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
         ):
             refuse_oversized(length := length + len(batch), len(names))
-            batches.append(
-                pa.record_batch(list(map(pc.utf8_trim_whitespace, batch.columns)), names)
-            )
+            batches.append(pa.record_batch(list(map(_trimmed, batch.columns)), names))
     except pa.ArrowInvalid as error:
         if "Empty CSV" not in str(error):
             raise
     notes.warnings += [f"left out a row with too few cells: {text!r:.80}" for text in uneven]
     schema = pa.schema(dict.fromkeys(names, pa.large_string()))
     return pa.Table.from_batches(batches, schema).to_pandas()
+
+
+def _trimmed(cells: pa.Array) -> pa.Array:
+    """Without spaces around the cells. Most columns have none, which is quicker to see."""
+    content = np.frombuffer(cells.buffers()[2] or b"", np.int8)
+    return cells if content.min(initial=127) > ord(" ") else pc.utf8_trim_whitespace(cells)
 
 
 def _refuse_repeated(names: list[str]) -> None:
@@ -163,7 +169,9 @@ def _without_filler(table: pd.DataFrame, notes: Notes) -> pd.DataFrame:
         return table
     # The first column finds the few rows that are worth a closer look.
     words = [mark + name for name in names if not name.isdigit() for mark in ("", "\ufeff")]
-    suspects = table[table[names[0]].isin(["", *words])]
+    if not (suspect := table[names[0]].isin(["", *words])).any():
+        return table
+    suspects = table[suspect]
     blank = (suspects == "").all(axis=1) & (len(table.columns) > 1)
     headers = suspects[suspects.isin(words).sum(axis=1) >= max(min(len(names), 2), len(names) / 2)]
     notes.count("Blank rows skipped", blank.sum())

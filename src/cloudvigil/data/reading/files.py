@@ -41,6 +41,7 @@ class Reading:
     Examples
     --------
     >>> import pandas as pd
+    >>> from cloudvigil.data.reading import ReadOptions, read_files
     >>> table = pd.DataFrame({"time": ["2025-01-31 14:00"], "cpu": ["12.5%"]})
     >>> read_files(table, ReadOptions()).notes.lines()
     ['Times without a zone were read as UTC', 'cpu is in %']
@@ -62,7 +63,7 @@ def read(paths: Paths | pd.DataFrame, **options: Any) -> Telemetry:
     ----------
     paths : str, Path, a sequence of them, or DataFrame
         Files and folders. A DataFrame is treated as a file's table would be.
-    **options
+    **options : Any
         The fields of `ReadOptions`. An ambiguous file's error names the one that it needs.
 
     Returns
@@ -73,8 +74,9 @@ def read(paths: Paths | pd.DataFrame, **options: Any) -> Telemetry:
     Examples
     --------
     >>> from pathlib import Path
+    >>> import cloudvigil as cv
     >>> _ = Path("export.csv").write_text("Host;Zeit;Memory\\n007;31.01.2025 14:00;1,5 KiB\\n")
-    >>> read("export.csv", timezone="Europe/Berlin").to_frame()
+    >>> cv.read("export.csv", timezone="Europe/Berlin").to_frame()
       entity                      time  Memory
     0    007 2025-01-31 13:00:00+00:00  1536.0
     """
@@ -102,6 +104,7 @@ def read_files(paths: Paths | pd.DataFrame, options: ReadOptions) -> Reading:
     Examples
     --------
     >>> import pandas as pd
+    >>> from cloudvigil.data.reading import ReadOptions, read_files
     >>> table = pd.DataFrame({"time": [1, 2], "web-01 cpu": [5, 6], "web-02 cpu": [7, 8]})
     >>> read_files(table, ReadOptions()).data.entities
     ('web-01', 'web-02')

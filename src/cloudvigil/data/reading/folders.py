@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise, takewhile
+from itertools import pairwise, starmap, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -82,69 +82,82 @@ def named_by_paths(parts: Mapping[Path, list[Part]], alone: bool, notes: Notes) 
     """
     found = [(path, part) for path, own in parts.items() for part in own]
     if alone:
-        return [_named(part, DEFAULT_ENTITY, "value") for _, part in found]
+        return [
+            _named(p, DEFAULT_ENTITY, "value" if UNNAMED in p.metrics else None) for _, p in found
+        ]
     vms = _vm_names([(path, part) for path, part in found if UNNAMED in part.vms], notes)
     found = [(path, _named(part, vms.get(path), None)) for path, part in found]
 
-    # A column called `value` says as little as none, unless its file is already the VM.
-    generic = [
-        (path, part)
+    generic = [(path, part) for path, part in found if _names_no_metric(part)]
+    metrics = _metric_names(generic, notes)
+    return [
+        _named(part, None, metrics.get(path)) if _names_no_metric(part) else part
         for path, part in found
-        if len(part.metrics) == 1 and plain_name(*part.metrics) in (UNNAMED, *VALUE_NAMES)
     ]
-    paths = list(dict.fromkeys(path for path, _ in generic))
-    metrics = {path: stem(path) for path in paths if UNNAMED in parts[path][0].metrics}
-    if _collide([(path, _named(part, None, "value")) for path, part in generic]):
-        metrics = {path: stem(path) for path in paths}
-        if _collide([(path, _named(part, None, metrics[path])) for path, part in generic]):
-            metrics = {path: _path_name(path, paths) for path in paths}
+
+
+def _names_no_metric(part: Part) -> bool:
+    return len(part.metrics) == 1 and plain_name(*part.metrics) in (UNNAMED, *VALUE_NAMES)
+
+
+def _metric_names(found: Sequence[tuple[Path, Part]], notes: Notes) -> dict[Path, str]:
+    """Names for the metrics that are called `value` or nothing, which keep them apart."""
+    paths = list(dict.fromkeys(path for path, _ in found))
+
+    def collide(names: Mapping[Path, str]) -> bool:
+        return _collide([(path, _named(part, None, names[path])) for path, part in found])
+
+    if collide(dict.fromkeys(paths, "value")):
         notes.say("Each file's name was taken to name its metric")
-    elif len(paths) > 1:
-        metrics = {}  # The files continue one another, or hold different VMs.
-    renamed = {
-        id(part): _named(part, None, metrics.get(path, "value"))
-        for path, part in generic
-        if path in metrics or UNNAMED in part.metrics
-    }
-    return [renamed.get(id(part), part) for _, part in found]
+        by_file = {path: stem(path) for path in paths}
+        return _path_names(paths) if collide(by_file) else by_file
+    # Several such files continue one another, or hold different VMs.
+    unnamed = [path for path, part in found if UNNAMED in part.metrics]
+    return {path: "value" if paths[1:] else stem(path) for path in unnamed}
 
 
 def _vm_names(found: Sequence[tuple[Path, Part]], notes: Notes) -> dict[Path, str]:
     """The shortest names that keep different series apart: by file, by folder, or by both."""
     paths = list(dict.fromkeys(path for path, _ in found))
-    folders = [path.parent for path in paths]
-    by_folder = {path: _path_name(path.parent / "_", [f / "_" for f in folders]) for path in paths}
+    folders = _path_names([path.parent / "_" for path in paths])
+    by_folder = {path: folders[path.parent / "_"] for path in paths}
 
-    def collide(names: Mapping[Path, str]) -> bool:
-        return _collide([(path, _named(part, names[path], None)) for path, part in found])
+    def collide(names: Mapping[Path, str], files_name_metrics: bool = False) -> bool:
+        def metric(path: Path, part: Part) -> str | None:
+            return stem(path) if files_name_metrics and _names_no_metric(part) else None
 
-    if len(paths) > 1 and all(_names_its_metric(path, part) for path, part in found):
-        notes.say("Each file was read as metrics of the VM that its folder stands for")
-        return by_folder
+        return _collide([(path, _named(p, names[path], metric(path, p))) for path, p in found])
+
+    if paths[1:] and all(starmap(_is_named_after_its_metric, found)):
+        # Folders that each hold every metric may be days, and not VMs.
+        complete = len(paths) == len(folders) * len({*map(stem, paths)})
+        for names in [dict.fromkeys(paths, DEFAULT_ENTITY)] * complete + [by_folder]:
+            if not collide(names, files_name_metrics=True):
+                notes.say("The files are named after metrics, and not after VMs")
+                return names
     if not collide(by_file := {path: stem(path) for path in paths}):
         return by_file
     notes.say("Files of one name hold different series, so their folders name the VMs too")
-    return {path: _path_name(path, paths) for path in paths} if collide(by_folder) else by_folder
+    return _path_names(paths) if collide(by_folder) else by_folder
 
 
-def _names_its_metric(path: Path, part: Part) -> bool:
-    name = plain_name(stem(path))
-    return bool(_METRIC_NAME.fullmatch(stem(path))) or name in map(plain_name, part.metrics)
+def _is_named_after_its_metric(path: Path, part: Part) -> bool:
+    name = stem(path)
+    return bool(_METRIC_NAME.fullmatch(name)) or plain_name(name) in map(plain_name, part.metrics)
 
 
-def _path_name(path: Path, among: Sequence[Path]) -> str:
-    """The steps of `path` that it does not share with all the others."""
-    steps = [(*other.absolute().parent.parts, stem(other)) for other in (path, *among)]
-    shared = takewhile(lambda names: len(set(names)) == 1, zip(*steps, strict=False))
-    own = steps[0][len(list(shared)) :]
-    same_file_name = len({other[-1] for other in steps}) == 1
-    return "/".join(own[:-1] if same_file_name else own) or DEFAULT_ENTITY
+def _path_names(paths: Sequence[Path]) -> dict[Path, str]:
+    """Each path without the first folders, and the file's name, that all of them share."""
+    steps = {path: (*path.absolute().parent.parts, stem(path)) for path in paths}
+    shared = takewhile(lambda names: len(set(names)) == 1, zip(*steps.values(), strict=False))
+    own = slice(len(list(shared)), -1 if len({*map(stem, paths)}) == 1 else None)
+    return {path: "/".join(steps[path][own]) or DEFAULT_ENTITY for path in paths}
 
 
 def _named(part: Part, vm: str | None, metric: str | None) -> Part:
     if vm and UNNAMED in part.vms:
         part = replace(part, vms=(vm,))
-    if metric and (UNNAMED in part.metrics or (metric != "value" and len(part.metrics) == 1)):
+    if metric:
         part = replace(part, metrics={metric: next(iter(part.metrics.values()))})
     return part
 

@@ -1,7 +1,7 @@
 """From the parts of all files to one table with a row per VM and time."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,38 +21,35 @@ from cloudvigil.data.reading.spacing import (
 )
 from cloudvigil.preprocessing import running_totals
 
+_KEYS = ("entity", "time")  # the first two columns of every table that is made from telemetry
 _MOST_CLASHES = 0.2
 _MONTHS_WHEN_SUMMER_TIME_ENDS = (4, 10, 11)
 
 
 def join(parts: Sequence[Part], options: ReadOptions, notes: Notes) -> Telemetry:
     """The fleet. Each VM's series share their rows, and a cell that none of them fills is NaN."""
+    vms = list(dict.fromkeys(vm for part in parts for vm in part.vms))
     parts = _with_final_roles(told_apart(parts), options, notes)
     if len({part.time is not None and part.time.dtype.kind for part in parts}) > 1:
         raise InputError("some of the files have dates and some have none")
     layouts: dict[frozenset[str], list[Part]] = {}
     for part in parts:
         layouts.setdefault(frozenset(part.metrics), []).append(part)
-    tables = [_packed(alike, options, notes) for alike in layouts.values()]
+    tables = [_packed(alike, vms, options, notes) for alike in layouts.values()]
     if tables[0].dated:
         tables = [series for table in tables for series in without_padding(table) if len(series)]
-        for table in () if options.repeats == "merge" else tables:
-            refuse_interleaved(table)
+        if options.repeats != "merge":
+            for table in tables:
+                refuse_interleaved(table)
         tables = on_one_grid(tables, notes)
-    data = tables[0]
-    if len(tables) > 1:
-        # Unless two tables hold one metric, only a coarser grid can have made rows clash.
-        shared = Counter(metric for table in tables for metric in table.metrics).most_common(1)
-        repeats = options.repeats if shared[0][1] > 1 else "merge"
-        vms = [vm for part in parts for vm in part.vms]
-        data = _packed(
-            list(map(_unpacked, tables)),
-            options.model_copy(update={"repeats": repeats}),
-            notes,
-            vms,
-        )
+    # Unless two tables hold one metric, only the grid can make readings share a cell.
+    if max(Counter(metric for table in tables for metric in table.metrics).values()) == 1:
+        options = options.model_copy(update={"repeats": "merge"})
+    data = _packed(list(map(_unpacked, tables)), vms, options, notes) if tables[1:] else tables[0]
     data = data.select(metrics=options.metrics)
-    _describe(data, parts, notes)
+    if unread := sorted({*vms} - {*data.entities}):
+        notes.warnings.append(f"left out {listed(unread)}, which had no readings")
+    _describe(data, notes)
     return data
 
 
@@ -63,57 +60,62 @@ def _with_final_roles(parts: Sequence[Part], options: ReadOptions, notes: Notes)
     for name in chosen:
         if name not in names:
             raise InputError(f"the data have no column {name!r}; {suggest(name, names)}")
-    filled = set(chosen)
-    for part in parts:
-        columns = (part.metrics | part.texts).items()
-        filled |= {
-            name for name, column in columns if name not in filled and pd.notna(column).any()
-        }
-    if empty := [name for name in names if name not in filled and not name.startswith("Unnamed: ")]:
+    measured = _filled(part.metrics for part in parts)
+    kept = {*chosen, *measured, *_filled(part.texts for part in parts)}
+    if empty := [name for name in names if name not in kept and not name.startswith("Unnamed: ")]:
         notes.say(f"Columns without any reading, left out: {listed(empty)}")
-    metrics = set(options.metrics or {name for part in parts for name in part.metrics} & filled)
-    metrics -= set(options.annotations)
+    metrics = set(options.metrics or measured) - set(options.annotations)
     if not metrics:
         raise InputError(f"no column holds numeric readings; the columns are {listed(names, 8)}")
-    texts = {name for part in parts for name in part.categories} - metrics
-    categories = texts if options.metrics is None else set(options.categories)
+    categories = set(options.categories)
+    if options.metrics is None:
+        categories |= {name for part in parts for name in part.categories}
+    annotations = kept - metrics - categories
 
-    settled, lost = [], []
+    settled, unused = [], list[str]()
     for part in parts:
-        columns_by_role: list[dict[str, Array]] = [{}, {}, {}]
-        for name, column in (part.metrics | part.texts).items():
-            if name in metrics and column.dtype.kind not in "iuf":
-                raise InputError(f"column {name!r} holds numbers in one file and text in another")
-            if name in filled and (name not in categories or name in part.categories):
-                role = 0 if name in metrics else 1 if name in categories else 2
-                # These two name the keys of every table that is made from telemetry.
-                columns_by_role[role][f"{name}_value" if name in ("entity", "time") else name] = (
-                    column
-                )
-        readings, features, annotations = columns_by_role
-        if readings and len(part):
+        columns = part.metrics | part.texts
+        if texts := [n for n in metrics & part.texts.keys() if columns[n].dtype.kind not in "iuf"]:
+            raise InputError(f"column {texts[0]!r} holds numbers in one file and text in another")
+        if len(part) and metrics & columns.keys():
             settled.append(
-                replace(part, metrics=readings, categories=features, annotations=annotations)
+                replace(
+                    part,
+                    metrics=_among(columns, metrics),
+                    categories=_among(part.categories, categories),
+                    annotations=_among(columns, annotations),
+                )
             )
         else:
-            lost += [*features, *annotations]
-    notes.left_out(lost)
-    for name in filled & {"entity", "time"}:
+            unused += _among(columns, kept)
+    notes.left_out(unused)
+    for name in kept & {*_KEYS}:
         notes.say(f"The column {name!r} is called {name}_value, as its name is taken")
     return settled
 
 
-def _packed(
-    parts: Sequence[Part], options: ReadOptions, notes: Notes, first_vms: Sequence[str] = ()
-) -> Telemetry:
-    """A row per VM and time. Readings that share a cell are averaged, if that is safe."""
-    present = dict.fromkeys(vm for part in parts for vm in part.vms)
-    code_of = {
-        vm: code
-        for code, vm in enumerate(
-            dict.fromkeys([*(vm for vm in first_vms if vm in present), *present])
-        )
+def _filled(tables: Iterable[dict[str, Array]]) -> set[str]:
+    """The columns that hold a value in any of the tables."""
+    found: set[str] = set()
+    for table in tables:
+        found |= {name for name in table.keys() - found if pd.notna(table[name]).any()}
+    return found
+
+
+def _among(columns: dict[str, Array], names: set[str]) -> dict[str, Array]:
+    return {
+        f"{name}_value" if name in _KEYS else name: column
+        for name, column in columns.items()
+        if name in names
     }
+
+
+def _packed(
+    parts: Sequence[Part], order: Sequence[str], options: ReadOptions, notes: Notes
+) -> Telemetry:
+    """A row per VM, in this `order`, and time. Readings that share a cell are averaged, if safe."""
+    present = {vm for part in parts for vm in part.vms}
+    code_of = {vm: code for code, vm in enumerate(vm for vm in order if vm in present)}
     codes = np.concatenate([np.array([code_of[vm] for vm in p.vms])[p.row_codes] for p in parts])
     times = [part.time for part in parts if part.time is not None]
     stamps = np.concatenate(times) if times else row_numbers(codes)
@@ -218,12 +220,14 @@ def _refuse_clashes(data: Telemetry, clashing: Bools, options: ReadOptions, note
             f"name the column that tells them apart with {option('entity')}, or average "
             f"them with {option('repeats', 'merge')}"
         )
+    mostly = np.bincount(data.codes, clashing) > np.maximum(data.lengths / 2, 10)
+    if mostly.any():
+        vms = listed(np.array(data.entities)[mostly])
+        notes.warnings.append(f"averaged differing rows at most times of {vms}; are they two VMs?")
 
 
-def _describe(data: Telemetry, parts: Sequence[Part], notes: Notes) -> None:
+def _describe(data: Telemetry, notes: Notes) -> None:
     """Note what is not a metric, and which metrics need care."""
-    if unread := {vm for part in parts for vm in part.vms} - set(data.entities):
-        notes.warnings.append(f"left out {listed(sorted(unread))}, which had no readings")
     if data.annotations:
         notes.say(f"Labels and identifiers, not used as metrics: {listed(data.annotations, 20)}")
     if data.categories:

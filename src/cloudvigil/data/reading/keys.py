@@ -126,7 +126,7 @@ def series_columns(
                 continue
             # On one even grid, text that merely takes turns is a feature or a class.
             if not are_even(np.diff(ticks[rows])) or (
-                all(map(is_feature, names))
+                not any(TARGET_NAME.fullmatch(plain_name(name)) for name in names)
                 and any(zigzags(codes[rows], values[rows]) for values in readings)
             ):
                 return True

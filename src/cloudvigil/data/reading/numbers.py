@@ -73,15 +73,16 @@ def parse_numbers(column: pd.Series, decimal: str | None, notes: Notes) -> Float
     """The readings in one unit without a prefix: bytes, bits or seconds. Missing ones are NaN."""
     if pd.api.types.is_numeric_dtype(column):
         return column.to_numpy(np.float64, na_value=np.nan)
+    column = column.astype("str")
     if decimal != "comma" and (plain := plain_numbers(column)) is not None:
         if decimal is None and (np.abs(np.modf(plain)[0]) > 0).any():
-            _refuse_grouping_points(column.astype("str"), plain)
+            _refuse_grouping_points(column, plain)
         return plain
     if decimal == "comma" and not column.str.contains(".", regex=False).any():
         notes.say(_COMMA_REMARK)
         if (plain := plain_numbers(column.str.replace(",", "."))) is not None:
             return plain
-    codes, found = pd.factorize(column.astype("str").fillna(""))
+    codes, found = pd.factorize(column.fillna(""))
     texts = pd.Series(found, name=column.name).str.strip().str.replace("\N{MINUS SIGN}", "-")
     texts = texts[~texts.isin(MISSING_MARKS) & ~texts.str.fullmatch(r"[-+]?([Ii]nf(inity)?|∞)")]
     decimal = decimal or find_decimal([texts[texts.str.contains(",")]])

@@ -20,6 +20,7 @@ class ReadOptions(Settings):
 
     Examples
     --------
+    >>> from cloudvigil.data.reading import ReadOptions
     >>> ReadOptions(timezone="Europe/Berlin", date_order="dmy").timezone
     'Europe/Berlin'
     """

@@ -195,7 +195,8 @@ def _from_readings(
     free = [name for name in table if name not in options.annotations]
     keys = [name for name in free if name == legend or is_feature(name) or _names_vm(name, options)]
     if others := [name for name in free if name not in keys]:
-        keys += series_columns(table[others], group_codes(table[keys]), times, ())
+        numbers = [] if (plain := plain_numbers(values)) is None else [plain]
+        keys += series_columns(table[others], group_codes(table[keys]), times, numbers)
     labels = table[keys].rename(columns={legend: METRIC})
     rest = _annotations(table.drop(columns=keys))
     series = long_series(labels, times, values, options.decimal, notes, rest)

@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from cloudvigil.core.tables.columns import plain_name
+from cloudvigil.core.tables.columns import is_feature, plain_name
 from cloudvigil.data.reading.options import Notes, ReadOptions
 from cloudvigil.data.reading.parts import Part
 from cloudvigil.data.reading.shapes import read_plain
@@ -20,6 +20,7 @@ _PAIRS = {
 }
 _NAMES = ("name", "containername", "container", "containerid", "id")
 _CLEAR_SCREEN = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
+_UNIX_DATE = re.compile(r"\d{10}|.* \d\d:\d\d.* \d{4}")
 _FIRST_TITLE = re.compile(r"(?:CONTAINER|NAME|ID)\b")
 
 
@@ -41,14 +42,11 @@ def read_text(text: str, options: ReadOptions, notes: Notes) -> list[Part]:
             stamp_words = len(line[: title.start()].split())
             continue
         *words, rest = line.split(maxsplit=stamp_words)
-        if (
-            len(cells := re.split(r" {2,}", rest)) == len(names) and "%" in rest
-        ) or "-- / --" in rest:
+        cells, when = re.split(r" {2,}", rest), line.strip("[]-=# ")
+        if len(cells) == len(names) and re.search("%|--", rest):
             own = {"time": " ".join(words).strip("[]")} if words else stamp
-            rows.append(own | dict(zip(names, cells, strict=False)))
-        elif DATE.match(when := line.strip("[]-=# ")) or re.fullmatch(
-            r"\d{10}|.* \d\d:\d\d.* \d{4}", when
-        ):
+            rows.append(own | dict(zip(names, cells, strict=True)))
+        elif DATE.match(when) or _UNIX_DATE.fullmatch(when):
             stamp = {"time": when}
         else:
             notes.count("Lines that are no rows, left out", 1)
@@ -69,8 +67,7 @@ def read_table(table: pd.DataFrame, options: ReadOptions, notes: Notes) -> list[
     by_name = {plain_name(name): name for name in table}
     names = [by_name[name] for name in _NAMES if name in by_name]
     entity = options.entity or names[0]
-    identifiers = [name for name in names if name != entity]
-    notes.left_out(identifiers)
-    return read_plain(
-        table.drop(columns=identifiers), options.model_copy(update={"entity": entity}), notes
-    )
+    other_names = [name for name in names if name != entity and is_feature(name)]
+    notes.left_out(other_names)
+    options = options.model_copy(update={"entity": entity})
+    return read_plain(table.drop(columns=other_names), options, notes)
