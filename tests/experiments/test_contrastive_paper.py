@@ -119,3 +119,11 @@ def test_a_peak_must_be_where_the_paper_has_it(folder, peak, expected):
     results = experiments.Results(folder)
     pretend(results, "temperature", lambda job: 0.9 - abs(job.setting["temperature"] - peak) / 10)
     assert verdict(results, "best temperature") == expected
+
+
+@pytest.mark.parametrize(("labels", "incidents"), [(False, 0), (True, 5)])
+def test_a_model_that_needs_no_labels_gets_them_only_when_asked(labels, incidents):
+    protocol, model = TimeSplit(incidents=5, labels=labels), cv.create("robust-z")
+    assert protocol.run(FLEET, model, seed=0).metrics["labelled_incidents"] == incidents
+    unlabelled = cv.create("robust-z").fit(protocol._parts(FLEET, seed=0)[0])
+    assert (model.threshold == unlabelled.threshold) != labels

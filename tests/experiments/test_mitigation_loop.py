@@ -10,18 +10,18 @@ from cloudvigil import experiments
 from cloudvigil.core.errors import ConfigError, InputError
 from cloudvigil.data import inject_faults
 from cloudvigil.data.simulator import Fleet
-from cloudvigil.experiments.papers.vmshield.mitigation import Mitigation, Siege
+from cloudvigil.experiments.papers.vmshield.mitigation import AttackedFleet, Mitigation
 from cloudvigil.experiments.write_up import claims_of, report_of
 from cloudvigil.report import Verdict
 from cloudvigil.vmshield import Response
 
 HEALTHY = Fleet(vms=2, steps=100).simulate(0)
 ATTACKED = inject_faults(HEALTHY, ["flood"], share=0.6)
-SIEGE = Siege.of(HEALTHY, ATTACKED, HEALTHY)
+FLEET = AttackedFleet.of(HEALTHY, ATTACKED, HEALTHY)
 
 
 def reported(action, world):
-    rows = [SIEGE.rows(tick, np.full(2, action), world).values for tick in range(100)]
+    rows = [FLEET.rows(tick, np.full(2, action), world).values for tick in range(100)]
     return np.stack(rows, axis=1).reshape(ATTACKED.values.shape)
 
 
@@ -37,9 +37,9 @@ def test_the_telemetry_follows_the_action_and_the_world():
 def test_measures_by_worked_values():
     episode = np.array([[-1, 0, 0, 0, 0, -1, 1, 1], [-1] * 8]).T
     severity = np.array([0, 1, 0.5])[episode + 1]
-    siege = replace(SIEGE, episode=episode, kind=np.minimum(episode, 0), severity=severity)
+    fleet = replace(FLEET, episode=episode, kind=np.minimum(episode, 0), severity=severity)
     actions = np.array([[0, 0, 1, 2, 4, 4, 0, 0], [0, 0, 0, 0, 0, 0, 0, 2]]).T
-    assert siege.measure(actions, "assumed") == pytest.approx(
+    assert fleet.measure(actions, "assumed") == pytest.approx(
         {
             "damage_prevented": (0.2 + 0.5 + 1) / 5,
             "contained": 0.5,

@@ -1,11 +1,14 @@
 """The verdicts follow the results, whichever way those fall."""
 
+import json
+import shutil
+
 import numpy as np
 import pytest
 
 from cloudvigil import experiments
 from cloudvigil.experiments.runner import write_up
-from cloudvigil.experiments.write_up import claims_of
+from cloudvigil.experiments.write_up import claims_of, report_of
 from cloudvigil.report import Verdict
 
 
@@ -77,3 +80,24 @@ def test_every_model_meets_the_same_faults(folder):
     first, *others = experiments.Results(folder).of("baselines", seed=0).raw("kinds")
     assert set(first) == {0, 1, 2, 3, 4}
     np.testing.assert_array_equal(others, [first] * 6)
+
+
+def test_a_config_may_rename_its_experiments_and_models(folder, tmp_path):
+    copy = shutil.copytree(folder, tmp_path / "renamed")
+    record = json.loads((copy / "run.json").read_text())
+    config = record["config"]
+    for part in ("experiments", "models"):
+        config[part] = {f"my-{name}": settings for name, settings in config[part].items()}
+    for experiment in config["experiments"].values():
+        experiment["models"] = [f"my-{name}" for name in experiment["models"]]
+    for job in record["jobs"]:
+        job.update(experiment=f"my-{job['experiment']}", model=f"my-{job['model']}")
+    (copy / "run.json").write_text(json.dumps(record))
+
+    def contents(path):
+        report = report_of(experiments.Results(path))
+        blocks = [(type(b), getattr(b, "caption", b)) for s in report.sections for b in s.blocks]
+        cells = [table.cells.to_csv() for table in report.tables]
+        return repr([report.claims, blocks, cells]).replace("my-", "")
+
+    assert contents(copy) == contents(folder)

@@ -71,11 +71,14 @@ class Protocol(Settings):
     --------
     >>> import cloudvigil as cv
     >>> from cloudvigil.experiments import Outcome, Protocol
-    >>> class TrainingAlarms(Protocol):
+    >>> from cloudvigil.preprocessing import split_by_time
+    >>> class RowsScored(Protocol):
+    ...     train_share: float = 0.8
     ...     def run(self, data, model, seed):
-    ...         return Outcome({"flagged": float(model.fit(data).score(data).flagged.mean())})
-    >>> TrainingAlarms().run(cv.simulate(1, 500, faults=[]), cv.create("robust-z"), seed=0).metrics
-    {'flagged': 0.01}
+    ...         train, test = split_by_time(data, self.train_share)
+    ...         return Outcome({"rows": len(model.fit(train).score(test).values)})
+    >>> RowsScored().run(cv.simulate(1, 500), cv.create("robust-z"), seed=0).metrics
+    {'rows': 100}
     """
 
     role: ClassVar[type[Model]] = Detector

@@ -34,11 +34,11 @@ class Method:
 
     name: str
     model: str
-    when: Callable[[Mapping[str, Any]], bool] = lambda settings: True
+    when: Callable[[Mapping[str, Any]], object] | None = None
 
     def matches(self, settings: Mapping[str, Any]) -> bool:
         """Whether an entry of a resolved config's `models` is this method."""
-        return settings["model"] == self.model and self.when(settings)
+        return settings["model"] == self.model and bool(not self.when or self.when(settings))
 
     def labels(self, jobs: Selection) -> list[str]:
         """What the config calls each model among `jobs` that is this method."""
@@ -99,7 +99,7 @@ class Study:
 
     protocol: str
     sweep: tuple[str, ...] = ()
-    when: Callable[[Setup], object] = lambda setup: True
+    when: Callable[[Setup], object] | None = None
     in_parts: bool = False
 
     def fits(self, experiment: Experiment, config: Config) -> bool:
@@ -111,7 +111,8 @@ class Study:
             return False
         models: list[Mapping[str, Any]] = [config.models[label] for label in experiment.models]
         sources = {config.datasets[label]["source"] for label in experiment.datasets}
-        return bool(self.when(Setup(experiment.options, experiment.sweep, models, sources)))
+        setup = Setup(experiment.options, experiment.sweep, models, sources)
+        return bool(not self.when or self.when(setup))
 
 
 def experiments_by_study(studies: Mapping[str, Study], config: Config) -> dict[str, list[str]]:

@@ -1,7 +1,6 @@
 """What a report is made of. All text is plain, and is escaped when it is rendered."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, TypeAlias
@@ -13,7 +12,14 @@ if TYPE_CHECKING:
 
 
 class Verdict(StrEnum):
-    """What the results say of a claim."""
+    """What the results say of a claim.
+
+    Examples
+    --------
+    >>> from cloudvigil.report import Verdict
+    >>> print(Verdict.FAILS)
+    does not hold
+    """
 
     HOLDS = "holds"
     FAILS = "does not hold"
@@ -22,7 +28,23 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Finding:
-    """A claim's verdict on one data set, with our figures."""
+    """A claim's verdict on one data set, with our figures.
+
+    Attributes
+    ----------
+    data : str
+        The data set's name.
+    verdict : Verdict
+        What the results say there.
+    ours : str
+        Our figures in words, or why there are none.
+
+    Examples
+    --------
+    >>> from cloudvigil.report import Finding, Verdict
+    >>> Finding("smd", Verdict.HOLDS, "lead +0.050 ± 0.025").verdict.value
+    'holds'
+    """
 
     data: str
     verdict: Verdict
@@ -31,30 +53,83 @@ class Finding:
 
 @dataclass(frozen=True)
 class Claim:
-    """Something a paper asserts, the rule by which we test it, and what we found."""
+    """Something a paper asserts, the rule by which we test it, and what we found.
+
+    Attributes
+    ----------
+    where : str
+        The paper's table or figure.
+    statement : str
+        What it asserts.
+    paper : str
+        The paper's own figure.
+    rule : str
+        When we say that it holds.
+    findings : list of Finding
+        The verdict on each data set.
+
+    Examples
+    --------
+    >>> from cloudvigil.report import Claim, Finding, Verdict
+    >>> found = Finding("smd", Verdict.HOLDS, "0.4 ms")
+    >>> Claim("Table 5", "It is fast.", "42 ms.", "It takes less.", [found]).findings[0].ours
+    '0.4 ms'
+    """
 
     where: str
     statement: str
     paper: str
-    """The paper's own figure."""
     rule: str
     findings: list[Finding]
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Formatted cells under their column names. `name` names the Markdown and LaTeX files."""
+    """Formatted cells under their column names.
+
+    Attributes
+    ----------
+    name : str
+        The stem of its Markdown and LaTeX files.
+    caption : str
+        What it shows.
+    cells : DataFrame
+        The cells as they are to be read. The index is not shown.
+    folded : bool, optional
+        Whether it is shown only when the reader opens it.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from cloudvigil.report import Table
+    >>> Table("auc", "ROC AUC.", pd.DataFrame({"Model": ["k-nn"], "AUC": ["0.91"]})).cells.shape
+    (1, 2)
+    """
 
     name: str
     caption: str
     cells: pd.DataFrame
     folded: bool = False
-    """Shown only when the reader opens it."""
 
 
 @dataclass(frozen=True, eq=False)
 class Chart:
-    """A figure and what it shows."""
+    """A figure and what it shows.
+
+    Attributes
+    ----------
+    caption : str
+        What it shows.
+    figure : matplotlib.figure.Figure
+        It is embedded in the page as an image.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from cloudvigil.report import Chart
+    >>> Chart("Scores over time.", Figure()).caption
+    'Scores over time.'
+    """
 
     caption: str
     figure: "Figure"
@@ -65,20 +140,50 @@ Block: TypeAlias = str | Table | Chart
 
 @dataclass(frozen=True)
 class Section:
-    """Paragraphs, tables and charts under a heading."""
+    """Paragraphs, tables and charts under a heading.
+
+    Attributes
+    ----------
+    title : str
+        The heading.
+    blocks : list of str, Table or Chart
+        Its contents in order. A string is a paragraph.
+
+    Examples
+    --------
+    >>> from cloudvigil.report import Section
+    >>> Section("Cost", ["Fitting takes a second."]).blocks
+    ['Fitting takes a second.']
+    """
 
     title: str
     blocks: list[Block]
 
 
-def filled_sections(parts: Mapping[str, Iterable[Block]]) -> list[Section]:
-    """A section for each title that has any blocks."""
-    return [Section(title, blocks) for title, part in parts.items() if (blocks := list(part))]
-
-
 @dataclass(frozen=True)
 class Report:
-    """A whole page. `notices` stand at the top: what failed or was not run."""
+    """A whole page.
+
+    Attributes
+    ----------
+    title : str
+        Its heading.
+    introduction : list of str
+        The opening paragraphs.
+    sections : list of Section
+        Its body.
+    claims : list of Claim, optional
+        They are shown before the sections.
+    notices : list of str, optional
+        Warnings that stand at the top, such as what failed or was not run.
+
+    Examples
+    --------
+    >>> from cloudvigil.report import Claim, Finding, Report, Verdict
+    >>> claim = Claim("Fig 1", "It works.", "", "", [Finding("smd", Verdict.HOLDS, "0.9")])
+    >>> Report("A run", [], [], [claim]).tally[Verdict.HOLDS]
+    1
+    """
 
     title: str
     introduction: list[str]

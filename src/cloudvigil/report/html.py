@@ -12,12 +12,40 @@ from cloudvigil.report.tables import as_latex, as_markdown, claims_table
 
 
 def write_report(report: Report, path: Path) -> None:
-    """Render `report` to `path`."""
+    """Write a report as one HTML file, replacing any file of that name in one step.
+
+    Parameters
+    ----------
+    report : Report
+        What the page holds.
+    path : Path
+        The file.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from cloudvigil.report import Report, write_report
+    >>> write_report(Report("A run", [], []), Path("report.html"))
+    >>> Path("report.html").read_bytes()[:15]
+    b'<!doctype html>'
+    """
     write_atomically(path, as_html(report))
 
 
 def as_html(report: Report) -> str:
-    """The page."""
+    """A report as one HTML page that needs no other file. All of its text is escaped.
+
+    Parameters
+    ----------
+    report : Report
+        What the page holds.
+
+    Examples
+    --------
+    >>> from cloudvigil.report import Report, as_html
+    >>> "<h1>cpu &gt; 90</h1>" in as_html(Report("cpu > 90", [], []))
+    True
+    """
     environment = Environment(
         loader=PackageLoader("cloudvigil.report", "."),
         autoescape=True,

@@ -12,7 +12,7 @@ from cloudvigil.core.errors import counted
 from cloudvigil.core.plots import literal, new_figure
 from cloudvigil.core.tables.scores import Scores
 from cloudvigil.report.blocks import Block, Chart, Report, Section, Table
-from cloudvigil.report.cells import moment, number
+from cloudvigil.report.tables import moment, number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,7 +9,7 @@ from cloudvigil.core.errors import counted, listed
 from cloudvigil.core.estimators.forecasts import Forecast
 from cloudvigil.metrics import fleet_scores
 from cloudvigil.report.blocks import Block, Chart, Report, Section, Table
-from cloudvigil.report.cells import moment, number
+from cloudvigil.report.tables import moment, number
 
 _MOST_PANELS, _MOST_ROWS = 120, 2000
 _VMS_PER_CHART, _METRICS_PER_CHART = 8, 3

@@ -1,7 +1,10 @@
-"""Tables as Markdown and LaTeX, for pasting into notes and papers."""
+"""Cells as a person reads them, and tables as Markdown and LaTeX for notes and papers."""
 
 import re
+from itertools import chain, count
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cloudvigil.report.blocks import Claim, Report, Table
@@ -55,13 +58,28 @@ def claims_table(claims: list[Claim]) -> Table:
 
 
 def table_files(report: Report) -> dict[str, str]:
-    """The text of each table's `<name>.md` and `<name>.tex`."""
-    tables = report.tables + ([claims_table(report.claims)] if report.claims else [])
-    return {
-        re.sub(r"[^\w-]+", "-", table.name) + suffix: render(table)
-        for table in tables
-        for suffix, render in [(".md", as_markdown), (".tex", as_latex)]
-    }
+    """The text of each table's `<name>.md` and `<name>.tex`. A name that is taken gets a number."""
+    files: dict[str, str] = {}
+    for table in ([claims_table(report.claims)] if report.claims else []) + report.tables:
+        stem = re.sub(r"[^\w-]+", "-", table.name)
+        names = chain([stem], (f"{stem}-{copy}" for copy in count(2)))
+        name = next(name for name in names if f"{name}.md" not in files)
+        files |= {f"{name}.md": as_markdown(table), f"{name}.tex": as_latex(table)}
+    return files
+
+
+def moment(time: Any) -> str:
+    """A date to the minute or second, or a row number."""
+    if not isinstance(time, pd.Timestamp):
+        return f"row {time:,}"
+    return f"{time:%Y-%m-%d %H:%M:%S}".removesuffix(":00")
+
+
+def number(value: float) -> str:
+    """Three digits or more; nothing for NaN."""
+    if np.isnan(value):
+        return ""
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
 def _rows(table: Table) -> list[list[str]]:

@@ -22,7 +22,7 @@ from cloudvigil.experiments.papers.contrastive.studies import (
     SAME_ENCODER,
     TEMPERATURE,
     Z_SCORE,
-    Sweep,
+    Sensitivity,
     jitters_of_test,
 )
 from cloudvigil.experiments.results import Selection
@@ -55,7 +55,7 @@ def claims(studies: Studies, text: Text) -> list[Claim]:
 
 
 def _paper_claims(studies: Studies, text: Text) -> list[Claim]:
-    def peak(sweep: Sweep, best: float, metric: str) -> Claim:
+    def peak(sweep: Sensitivity, best: float, metric: str) -> Claim:
         found = findings(PROPOSED.of(studies[sweep.name]), partial(_peaks, sweep, best, metric))
         return text.claim(sweep.name, found, sweep=sweep, best=best, heading=_HEADINGS[metric])
 
@@ -200,7 +200,7 @@ def _ahead_of_all(jobs: Selection) -> Evidence:
     )
 
 
-def _peaks(sweep: Sweep, claimed: float, metric: str, jobs: Selection) -> Evidence:
+def _peaks(sweep: Sensitivity, claimed: float, metric: str, jobs: Selection) -> Evidence:
     values = _swept(jobs, sweep.key, metric)
     if claimed not in list(values)[1:-1]:
         raise Untestable("the sweep lacks values on both sides of the paper's")

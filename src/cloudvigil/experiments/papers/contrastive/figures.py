@@ -16,7 +16,7 @@ from cloudvigil.experiments.papers.contrastive.studies import (
     PROPOSED,
     SAME_ENCODER,
     SWEEPS,
-    Sweep,
+    Sensitivity,
     jitters_of_test,
 )
 from cloudvigil.experiments.results import Selection
@@ -79,7 +79,7 @@ def _sensitivity(studies: Studies, text: Text) -> Iterator[Block]:
             yield summary_table(sweep.name, text("table", sweep=sweep), jobs, headings, folded=True)
 
 
-def _sweep_row(studies: Studies, sweep: Sweep, data: str) -> list[Panel]:
+def _sweep_row(studies: Studies, sweep: Sensitivity, data: str) -> list[Panel]:
     jobs = PROPOSED.of(studies[sweep.name]).where(dataset=data)
     line = "jitter in training and test" if sweep == JITTER else PROPOSED.label(jobs)
     lines = {metric: {line: sweep_line(jobs, sweep.key, metric)} for metric in _BALANCED}

@@ -38,7 +38,7 @@ Z_SCORE, CHANCE = Method("z-score", "robust-z"), Method("random", "random")
 
 
 @dataclass(frozen=True)
-class Sweep:
+class Sensitivity:
     """One of the sensitivity studies."""
 
     name: str
@@ -48,11 +48,13 @@ class Sweep:
     logarithmic: bool = False
 
 
-TEMPERATURE = Sweep("temperature", "temperature", "temperature", "Fig 2", True)
-LEARNING_RATE = Sweep("learning-rate", "learning_rate", "learning rate", "Fig 3", True)
-NEGATIVES = Sweep("negative-ratio", "negative_ratio", "negative ratio", "Fig 4")
-JITTER = Sweep("jitter", "jitter", "sampling jitter", "Fig 5")
-WEIGHT = Sweep("lambda", "contrastive_weight", "contrastive weight lambda", "Not in the paper")
+TEMPERATURE = Sensitivity("temperature", "temperature", "temperature", "Fig 2", True)
+LEARNING_RATE = Sensitivity("learning-rate", "learning_rate", "learning rate", "Fig 3", True)
+NEGATIVES = Sensitivity("negative-ratio", "negative_ratio", "negative ratio", "Fig 4")
+JITTER = Sensitivity("jitter", "jitter", "sampling jitter", "Fig 5")
+WEIGHT = Sensitivity(
+    "lambda", "contrastive_weight", "contrastive weight lambda", "Not in the paper"
+)
 SWEEPS = (TEMPERATURE, LEARNING_RATE, NEGATIVES, JITTER, WEIGHT)
 
 

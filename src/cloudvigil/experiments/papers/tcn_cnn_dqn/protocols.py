@@ -245,29 +245,29 @@ class Controller(Protocol):
         folds = [episode_fold(part, model.window, seed) for part in environments(data)]
         model = model.clone(checkpoints=(self.deploy_accuracy,)).fit(folds[0][0], "label")
         model = model.checkpoint(self.deploy_accuracy) if model.reached else model
-        arena = _Arena(self, model, seed)
-        shown, held_out = ([arena.examples(fold[side]) for fold in folds] for side in (0, 1))
+        deployed = _Deployment(self, model, seed)
+        shown, held_out = ([deployed.examples(fold[side]) for fold in folds] for side in (0, 1))
 
         policies, raw = {}, dict[str, Array]()
         for name, agent in self.agents.items():
-            regimes = arena.rehearsal(folds[0][0]) if agent.rehearsed else shown
-            training = Logged(arena.env({"state": agent.state}, regimes))
+            regimes = deployed.rehearsal(folds[0][0]) if agent.rehearsed else shown
+            training = Logged(deployed.env({"state": agent.state}, regimes))
             dqn = DQNAgent(**agent.settings).clone(seed=seed).fit(training)
             policies[name] = Policy({"state": agent.state}, dqn.act)
             raw |= {f"training_{key}/{name}": training[key] for key in ("accuracy", "action")}
         policies |= {name: fixed_policies(seed)[name] for name in self.policies}
 
-        logs = {name: arena.play(policy, shown, held_out) for name, policy in policies.items()}
+        logs = {name: deployed.play(policy, shown, held_out) for name, policy in policies.items()}
         first, log = next(iter(policies.values())), next(iter(logs.values()))
         metrics = quality(np.concatenate(log["probabilities"]), log["codes"].ravel())
         metrics |= self._compare(logs) | {"window_seconds": window_seconds(model, folds[0][1])}
         by_stream = log["accuracy"].reshape(self.test_streams, -1)
         metrics["settled_accuracy"] = by_stream[:, 5 * by_stream.shape[1] // 6 :].mean()
         for condition, changes in LABEL_CONDITIONS.items() if self.label_conditions else ():
-            accuracy = arena.play(first, shown, held_out, **changes)["accuracy"]
+            accuracy = deployed.play(first, shown, held_out, **changes)["accuracy"]
             metrics[f"labels/{condition}"] = accuracy.mean()
         if self.drift_index:
-            metrics["drift_index"] = arena.drift_index(first, *folds[0])
+            metrics["drift_index"] = deployed.drift_index(first, *folds[0])
         raw |= {f"accuracy/{name}": log["accuracy"] for name, log in logs.items()}
         return Outcome(metrics, raw=raw)
 
@@ -286,7 +286,7 @@ class Controller(Protocol):
 
 
 @dataclass(frozen=True)
-class _Arena:
+class _Deployment:
     """One deployed classifier, and the environments built around it."""
 
     protocol: Controller

@@ -6,7 +6,7 @@ from cloudvigil.dqn import Action
 from cloudvigil.experiments.results import Selection
 from cloudvigil.experiments.studies import Method, Setup, Study, options_of
 
-TCN_CNN = Method("tcn-cnn", "tcn-cnn", lambda s: bool(s["channels"]))
+TCN_CNN = Method("tcn-cnn", "tcn-cnn", lambda s: s["channels"])
 ZOOM_ONLY = Method("zoom-only", "tcn-cnn", lambda s: not s["channels"])
 RNN, CNN, MLP = RIVALS = tuple(Method(n, f"{n}-classifier") for n in ("rnn", "cnn", "mlp"))
 DEPLOYED_LEVEL = 0.96

@@ -11,7 +11,7 @@ register_paper(
     protocols={
         "folds": f"{__name__}.protocols:Folds",
         "unseen": f"{__name__}.protocols:Unseen",
-        "cost": f"{__name__}.protocols:Cost",
+        "cost": f"{__name__}.protocols:Latency",
         "mitigation": f"{__name__}.mitigation:Mitigation",
     },
     studies=f"{__name__}.studies:STUDIES",

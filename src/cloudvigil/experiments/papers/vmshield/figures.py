@@ -27,8 +27,8 @@ from cloudvigil.experiments.summaries import comparison_table, readable
 from cloudvigil.experiments.text import Text
 from cloudvigil.metrics import estimate
 from cloudvigil.report import Block, Chart, Table
-from cloudvigil.report.cells import number
 from cloudvigil.report.charts import Line, Panel, line_grid
+from cloudvigil.report.tables import number
 from cloudvigil.vmshield import Response
 
 _TABLE_2 = TESTED_MEASURES | {

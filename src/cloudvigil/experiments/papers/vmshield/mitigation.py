@@ -57,7 +57,7 @@ POLICIES: dict[str, dict[str, Any]] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Siege:
+class AttackedFleet:
     """The test period, had nobody acted. Arrays are by tick and VM, then by metric."""
 
     first_tick: Telemetry
@@ -158,21 +158,21 @@ class Mitigation(Protocol):
         train = inject_faults(past, ATTACKS, share=self.attack_share, seed=2 * seed)
         taught = self.labels or isinstance(model, Classifier)
         model.fit(without_annotations(train), train["label"] if taught else None)
-        siege = Siege.of(test, self._attacked(test, 2 * seed + 1), past)
-        if (siege.kind < 0).all():
+        fleet = AttackedFleet.of(test, self._attacked(test, 2 * seed + 1), past)
+        if (fleet.kind < 0).all():
             raise InputError("no attack fell in the test period; raise `ticks` or `attack_share`")
         stream = after_past(model.stream(), without_annotations(past))
 
         own = model.dmc if isinstance(model, VMShield) else MitigationController()
         metrics: dict[str, float] = {}
-        raw: dict[str, Array] = {"severity": siege.severity.astype(np.float32)}
+        raw: dict[str, Array] = {"severity": fleet.severity.astype(np.float32)}
         for world in self.worlds:
-            taken = {name: np.full(siege.kind.shape, act) for name, act in CONSTANT.items()}
+            taken = {name: np.full(fleet.kind.shape, act) for name, act in CONSTANT.items()}
             for name, settings in self.policies.items():
                 controller = own.clone(**settings).clone(seed=seed)
-                taken[name] = _closed_loop(siege, world, _fork(stream), controller)
+                taken[name] = _closed_loop(fleet, world, _fork(stream), controller)
             for name, actions in taken.items():
-                measures = siege.measure(actions, world)
+                measures = fleet.measure(actions, world)
                 metrics |= {f"{key}/{world}/{name}": float(v) for key, v in measures.items()}
                 raw[f"actions/{world}/{name}"] = actions.astype(np.int8)
         return Outcome(metrics, raw=raw)
@@ -191,12 +191,12 @@ def _fork(stream: DetectorStream) -> DetectorStream:
 
 
 def _closed_loop(
-    siege: Siege, world: WorldName, stream: DetectorStream, controller: MitigationController
+    fleet: AttackedFleet, world: WorldName, stream: DetectorStream, controller: MitigationController
 ) -> Ints:
     """The action that each VM was under at each tick. A decision takes effect on the next."""
-    actions = np.zeros((len(siege.time) + 1, len(siege.first_tick)), np.int64)
-    for tick in range(len(siege.time)):
-        rows = siege.rows(tick, actions[tick], world)
+    actions = np.zeros((len(fleet.time) + 1, len(fleet.first_tick)), np.int64)
+    for tick in range(len(fleet.time)):
+        rows = fleet.rows(tick, actions[tick], world)
         if isinstance(stream, ShieldStream):
             threat, anomaly = stream.threats(rows)
         else:

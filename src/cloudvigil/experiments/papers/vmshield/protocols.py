@@ -170,7 +170,7 @@ class Unseen(Protocol):
         return Outcome(metrics)
 
 
-class Cost(Protocol):
+class Latency(Protocol):
     """Median CPU times on one thread. A tick takes a new row of each VM through all four stages."""
 
     role: ClassVar[type[Model]] = VMShield
