@@ -11,7 +11,7 @@ import pytest
 
 from cloudvigil import experiments
 from cloudvigil.core.errors import ConfigError
-from cloudvigil.experiments import Effect, Evidence, Text, papers, protocol
+from cloudvigil.experiments import Condition, Evidence, Text, papers, protocol
 from cloudvigil.experiments.config import shipped_configs
 from cloudvigil.experiments.jobs import resolve
 from cloudvigil.experiments.studies import experiments_by_study
@@ -34,7 +34,7 @@ class Rows(Protocol):
 
 def many(jobs):
     rows = jobs.estimate("rows")
-    return Evidence([Effect(rows, "clearly above", 50)], f"{rows.mean:.0f} rows")
+    return Evidence([Condition(rows, "clearly above", 50)], f"{rows.mean:.0f} rows")
 
 def count(studies, text):
     yield text("method", jobs=len(studies["main"].jobs))
@@ -186,13 +186,13 @@ print(*{name.split(".")[4] for name in sys.modules if name.count(".") > 3 and ".
     ],
 )
 def test_each_relation_by_worked_values(relation, met_at):
-    effect = Effect(Estimate(mean=2, margin=1, count=5), relation)
-    assert [b for b in (0, 1, 1.5, 2, 3, 4) if replace(effect, bound=b).is_met] == met_at
-    assert not replace(effect, size=Estimate(math.nan, math.nan, 0)).is_met
+    condition = Condition(Estimate(mean=2, margin=1, count=5), relation)
+    assert [b for b in (0, 1, 1.5, 2, 3, 4) if replace(condition, bound=b).is_met] == met_at
+    assert not replace(condition, effect=Estimate(math.nan, math.nan, 0)).is_met
 
 
-def test_a_claim_holds_only_if_it_has_effects_and_all_are_met():
-    met, unmet = (Effect(Estimate(2, 1, 5), relation) for relation in ("above", "below"))
+def test_a_claim_holds_only_if_it_has_conditions_and_all_are_met():
+    met, unmet = (Condition(Estimate(2, 1, 5), relation) for relation in ("above", "below"))
     assert judge(Evidence([met, met], "")) == Verdict.HOLDS
     assert judge(Evidence([met, unmet], "")) == Verdict.FAILS
     with pytest.raises(Untestable):

@@ -9,11 +9,11 @@ from cloudvigil.experiments.results import Results
 from cloudvigil.experiments.runner import run
 from cloudvigil.experiments.studies import Method, Study
 from cloudvigil.experiments.text import Text
-from cloudvigil.experiments.verdicts import Effect, Evidence, findings, lead
+from cloudvigil.experiments.verdicts import Condition, Evidence, findings, lead
 
 __all__ = [
+    "Condition",
     "Config",
-    "Effect",
     "Evidence",
     "Method",
     "Outcome",

@@ -22,25 +22,25 @@ Relation: TypeAlias = Literal[
 ]
 
 _RULES: Mapping[Relation, Callable[[Estimate, float], bool]] = {
-    "clearly above": lambda size, bound: size.low > bound,
-    "clearly below": lambda size, bound: size.high < bound,
-    "not clearly above": lambda size, bound: size.low <= bound,
-    "not clearly below": lambda size, bound: size.high >= bound,
-    "above": lambda size, bound: size.mean > bound,
-    "below": lambda size, bound: size.mean < bound,
-    "at least": lambda size, bound: size.mean >= bound,
-    "at most": lambda size, bound: size.mean <= bound,
+    "clearly above": lambda effect, bound: effect.low > bound,
+    "clearly below": lambda effect, bound: effect.high < bound,
+    "not clearly above": lambda effect, bound: effect.low <= bound,
+    "not clearly below": lambda effect, bound: effect.high >= bound,
+    "above": lambda effect, bound: effect.mean > bound,
+    "below": lambda effect, bound: effect.mean < bound,
+    "at least": lambda effect, bound: effect.mean >= bound,
+    "at most": lambda effect, bound: effect.mean <= bound,
 }
 
 
 @dataclass(frozen=True)
-class Effect:
-    """Something measured, and where a claim says that it lies.
+class Condition:
+    """An effect, and where a claim says that it lies.
 
     Parameters
     ----------
-    size : Estimate
-        Its mean and 95 % interval.
+    effect : Estimate
+        What was measured: a mean and its 95 % interval.
     relation : str
         "clearly above" and "clearly below" ask that the whole interval lies on that side of
         `bound`, and "not clearly above" and "not clearly below" that it does not. "above",
@@ -50,21 +50,21 @@ class Effect:
 
     Examples
     --------
-    >>> from cloudvigil.experiments import Effect
+    >>> from cloudvigil.experiments import Condition
     >>> from cloudvigil.metrics import estimate
     >>> gain = estimate([0.05, -0.01, 0.02])
-    >>> Effect(gain, "above").is_met, Effect(gain, "clearly above").is_met
+    >>> Condition(gain, "above").is_met, Condition(gain, "clearly above").is_met
     (True, False)
     """
 
-    size: Estimate
+    effect: Estimate
     relation: Relation
     bound: float = 0
 
     @property
     def is_met(self) -> bool:
         """Whether it lies where the claim says."""
-        return bool(_RULES[self.relation](self.size, self.bound))
+        return bool(_RULES[self.relation](self.effect, self.bound))
 
 
 @dataclass(frozen=True)
@@ -73,21 +73,21 @@ class Evidence:
 
     Parameters
     ----------
-    effects : list of Effect
+    conditions : list of Condition
         The claim holds if each of these is met.
     ours : str
         Our figures in words, which the report shows beside the verdict.
 
     Examples
     --------
-    >>> from cloudvigil.experiments import Effect, Evidence
+    >>> from cloudvigil.experiments import Condition, Evidence
     >>> from cloudvigil.metrics import estimate
     >>> gain = estimate([0.05, 0.04, 0.06])
-    >>> Evidence([Effect(gain, "clearly above")], f"lead {gain:+.3f}").ours
+    >>> Evidence([Condition(gain, "clearly above")], f"lead {gain:+.3f}").ours
     'lead +0.050 ± 0.025'
     """
 
-    effects: Sequence[Effect]
+    conditions: Sequence[Condition]
     ours: str
 
 
@@ -101,9 +101,9 @@ class Untestable(Exception):
 
 def judge(evidence: Evidence) -> Verdict:
     """The one rule for every paper's claims."""
-    if not evidence.effects:
+    if not evidence.conditions:
         raise Untestable("nothing was measured")
-    return Verdict.HOLDS if all(effect.is_met for effect in evidence.effects) else Verdict.FAILS
+    return Verdict.HOLDS if all(each.is_met for each in evidence.conditions) else Verdict.FAILS
 
 
 def measured(values: pd.Series) -> Estimate:
@@ -163,14 +163,14 @@ def findings(jobs: Selection, test: Test, suffix: str = "") -> list[Finding]:
 
     Examples
     --------
-    >>> from cloudvigil.experiments import Config, Effect, Evidence, findings, run
+    >>> from cloudvigil.experiments import Config, Condition, Evidence, findings, run
     >>> fleet = {"source": "simulated", "vms": 1, "steps": 400, "faults": ["cpu_hog"]}
     >>> main = {"datasets": ["fleet"], "models": ["random"]}
     >>> config = Config(datasets={"fleet": fleet}, experiments={"main": main})
     >>> jobs = run(config, "out", jobs=1, report=False).of("main")
     >>> def is_perfect(jobs):
     ...     auc = jobs.estimate("roc_auc")
-    ...     return Evidence([Effect(auc, "clearly above", 0.99)], f"AUC {auc}")
+    ...     return Evidence([Condition(auc, "clearly above", 0.99)], f"AUC {auc}")
     >>> [(found.data, str(found.verdict)) for found in findings(jobs, is_perfect)]
     [('fleet', 'does not hold')]
     """

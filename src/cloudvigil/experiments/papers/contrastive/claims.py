@@ -29,7 +29,7 @@ from cloudvigil.experiments.results import Selection
 from cloudvigil.experiments.studies import Method, Studies
 from cloudvigil.experiments.text import Text
 from cloudvigil.experiments.verdicts import (
-    Effect,
+    Condition,
     Evidence,
     Test,
     Untestable,
@@ -129,7 +129,7 @@ def _clearly_ahead(first: Method, second: Method, metric: str, jobs: Selection) 
     ours, theirs = _results_of(first, jobs, metric).align(_results_of(second, jobs, metric))
     gain, tests = lead(ours, theirs), compare(ours, theirs)
     return Evidence(
-        [Effect(gain, "clearly above")],
+        [Condition(gain, "clearly above")],
         f"PR-AUC {ours.mean():.3f} against {theirs.mean():.3f}; lead {gain:+.3f} on {gain.count} "
         f"VMs; t-test p = {tests.t_test_p:.2g}, Wilcoxon p = {tests.wilcoxon_p:.2g}",
     )
@@ -140,13 +140,13 @@ def _multiplies(method: Method, rivals: Sequence[Method], jobs: Selection) -> Ev
     gain, words = _against_best(ours, rivals, jobs)
     ratio = ours.mean() / (ours.mean() - gain.mean)
     return Evidence(
-        [Effect(without_interval(ratio), "at least", _GAIN)], f"{ratio:.2f} times: {words}"
+        [Condition(without_interval(ratio), "at least", _GAIN)], f"{ratio:.2f} times: {words}"
     )
 
 
 def _ahead(rival: Method, jobs: Selection) -> Evidence:
     gain, words = _against_best(_results_of(DEFAULT, jobs, CONFIRMING), [rival], jobs)
-    return Evidence([Effect(gain, "above")], words)
+    return Evidence([Condition(gain, "above")], words)
 
 
 def _against_best(
@@ -178,12 +178,12 @@ def _finds_the_unseen(jobs: Selection) -> Evidence:
     ours, theirs = unseen(DEFAULT), unseen(CROSS_ENTROPY)
     gain = lead(ours, theirs)
     words = f"{ours.mean():.3f} against {theirs.mean():.3f}; lead {gain:+.3f}"
-    return Evidence([Effect(gain, "clearly above")], words)
+    return Evidence([Condition(gain, "clearly above")], words)
 
 
 def _reaches_headline(jobs: Selection) -> Evidence:
     auc = measured(jobs.by_seed("roc_auc"))
-    return Evidence([Effect(auc, "not clearly below", _HEADLINE_AUC)], f"{auc}")
+    return Evidence([Condition(auc, "not clearly below", _HEADLINE_AUC)], f"{auc}")
 
 
 def _ahead_of_all(jobs: Selection) -> Evidence:
@@ -194,7 +194,7 @@ def _ahead_of_all(jobs: Selection) -> Evidence:
     leads = {model: lead(ours, theirs) for model, theirs in aucs.items()}
     best = min(leads, key=lambda model: leads[model].mean)
     return Evidence(
-        [Effect(gain, "clearly above") for gain in leads.values()],
+        [Condition(gain, "clearly above") for gain in leads.values()],
         f"{ours.mean():.3f} against {aucs[best].mean():.3f} for the best rival, {best}; "
         f"lead {leads[best]:+.3f}",
     )
@@ -205,10 +205,10 @@ def _peaks(sweep: Sensitivity, claimed: float, metric: str, jobs: Selection) -> 
     if claimed not in list(values)[1:-1]:
         raise Untestable("the sweep lacks values on both sides of the paper's")
     leads = [lead(values[claimed], other) for other in values.values()]
-    ends = [Effect(gain, "clearly above") for gain in (leads[0], leads[-1])]
+    ends = [Condition(gain, "clearly above") for gain in (leads[0], leads[-1])]
     words = ", ".join(f"{v.mean():.3f} at {level:g}" for level, v in values.items())
     return Evidence(
-        [*ends, *[Effect(gain, "at least") for gain in leads]], f"{_HEADINGS[metric]} {words}"
+        [*ends, *[Condition(gain, "at least") for gain in leads]], f"{_HEADINGS[metric]} {words}"
     )
 
 
@@ -227,7 +227,7 @@ def _steady(aucs: dict[float, pd.Series]) -> Evidence:
     changes = {jitter: lead(values, still) for jitter, values in aucs.items()}
     worst = min(changes, key=lambda jitter: changes[jitter].mean)
     return Evidence(
-        [Effect(changes[worst], "above", -_JITTER_TOLERANCE)],
+        [Condition(changes[worst], "above", -_JITTER_TOLERANCE)],
         f"{still.mean():.3f} without; at worst {changes[worst]:+.3f}, at {100 * worst:g} %",
     )
 

@@ -17,7 +17,14 @@ from cloudvigil.experiments.papers.forecast.studies import (
 from cloudvigil.experiments.results import Selection
 from cloudvigil.experiments.studies import Method, Studies
 from cloudvigil.experiments.text import Text
-from cloudvigil.experiments.verdicts import Effect, Evidence, Untestable, findings, lead, untestable
+from cloudvigil.experiments.verdicts import (
+    Condition,
+    Evidence,
+    Untestable,
+    findings,
+    lead,
+    untestable,
+)
 from cloudvigil.metrics import Estimate
 from cloudvigil.report import Claim
 
@@ -49,17 +56,17 @@ def _lowest(kind: str, jobs: Selection) -> Evidence:
     lengths = sorted({steps for found in lengths_measured(jobs, kind).values() for steps in found})
     if not lengths:
         raise Untestable(f"{kind.upper()} was not measured")
-    effects = {
-        (rival, steps): Effect(_log_ratio(jobs, rival, kind, steps), "clearly below")
+    conditions = {
+        (rival, steps): Condition(_log_ratio(jobs, rival, kind, steps), "clearly below")
         for rival in RIVALS
         for steps in lengths
     }
-    clear = sum(all(effects[rival, steps].is_met for rival in RIVALS) for steps in lengths)
-    rival, steps = max(effects, key=lambda key: effects[key].size.mean)
+    clear = sum(all(conditions[rival, steps].is_met for rival in RIVALS) for steps in lengths)
+    rival, steps = max(conditions, key=lambda key: conditions[key].effect.mean)
     return Evidence(
-        list(effects.values()),
+        list(conditions.values()),
         f"clearly lowest at {clear} of {len(lengths)} lengths; at worst "
-        f"{_as_ratio(effects[rival, steps].size)} times the {kind.upper()} of "
+        f"{_as_ratio(conditions[rival, steps].effect)} times the {kind.upper()} of "
         f"{rival.label(jobs)}, at {steps} steps",
     )
 
@@ -68,7 +75,7 @@ def _ahead_of(rival: Method, jobs: Selection) -> Evidence:
     steps = max((n for found in lengths_measured(jobs, "mse").values() for n in found), default=0)
     ratio = _log_ratio(jobs, rival, "mse", steps)
     words = f"{_as_ratio(ratio)} times the MSE of {rival.label(jobs)}"
-    return Evidence([Effect(ratio, "clearly below")], words)
+    return Evidence([Condition(ratio, "clearly below")], words)
 
 
 def _log_ratio(jobs: Selection, rival: Method, kind: str, steps: int) -> Estimate:

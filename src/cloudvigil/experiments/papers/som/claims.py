@@ -21,7 +21,7 @@ from cloudvigil.experiments.results import Selection
 from cloudvigil.experiments.studies import Method, Studies
 from cloudvigil.experiments.text import Text
 from cloudvigil.experiments.verdicts import (
-    Effect,
+    Condition,
     Evidence,
     Test,
     Untestable,
@@ -87,13 +87,15 @@ def _trend(sweep: Sweep, fault: str, jobs: Selection) -> Evidence:
     if sweep.best is None:
         worst, *_, best = sorted(means, key=lambda value: means[value].mean)
         ours = f"from {means[worst]} at {worst} to {means[best]} at {best}"
-        return Evidence([Effect(lead(values[best], values[worst]), "below", SMALL)], ours)
+        return Evidence([Condition(lead(values[best], values[worst]), "below", SMALL)], ours)
     least = min(values)
     gain = lead(values[sweep.best], values[least])
-    unbeaten = [Effect(lead(v, values[sweep.best]), "not clearly above") for v in values.values()]
+    unbeaten = [
+        Condition(lead(v, values[sweep.best]), "not clearly above") for v in values.values()
+    ]
     auc_gain = lead(*(at[value].by_seed(f"roc_auc{fault}") for value in (sweep.best, least)))
     return Evidence(
-        [Effect(gain, "clearly above"), Effect(gain, "at least", SMALL), *unbeaten],
+        [Condition(gain, "clearly above"), Condition(gain, "at least", SMALL), *unbeaten],
         f"{means[sweep.best]} at {sweep.best:g}, {means[least]} at {least:g}; "
         f"lead {gain:+.3f} (in AUC, {auc_gain:+.3f})",
     )
@@ -103,7 +105,7 @@ def _finds_the_disk_hog(jobs: Selection) -> Evidence:
     jobs = DA_SOM.of(jobs).where(size=13)
     disk, main = jobs.by_seed(f"roc_auc/{DISK_FAULT}"), jobs.by_seed("roc_auc")
     ours = f"AUC {measured(disk)}, against {measured(main)} on the main faults"
-    return Evidence([Effect(lead(disk, main), "above", -TOLERATED)], ours)
+    return Evidence([Condition(lead(disk, main), "above", -TOLERATED)], ours)
 
 
 def _most_sensitive(jobs: Selection) -> Evidence:
@@ -112,22 +114,22 @@ def _most_sensitive(jobs: Selection) -> Evidence:
     gain = lead(auc[DA_SOM], auc[rival])
     ours, *theirs = [sensitivity(m.of(jobs), CHECKED_FALSE_ALARM_RATES).mean(axis=0) for m in auc]
     leads = (ours - np.max(theirs, axis=0)).ravel()
-    points = [Effect(without_interval(point), "at least") for point in leads]
+    points = [Condition(without_interval(point), "at least") for point in leads]
     return Evidence(
-        [Effect(gain, "clearly above"), *points],
+        [Condition(gain, "clearly above"), *points],
         f"AUC {measured(auc[DA_SOM])}, {gain:+.3f} against the best rival, {rival.label(jobs)}; "
         f"most sensitive at {sum(point.is_met for point in points)} of {len(points)} points",
     )
 
 
 def _leak_is_hardest(jobs: Selection) -> Evidence:
-    effects, parts = [], []
+    conditions, parts = [], []
     for method in (DA_SOM, *RIVALS):
         leak, *hogs = [method.of(jobs).by_seed(f"roc_auc/{fault}") for fault in MAIN_FAULTS]
         gaps = [lead(hog, leak) for hog in hogs]
-        effects += [Effect(gap, "clearly above") for gap in gaps]
+        conditions += [Condition(gap, "clearly above") for gap in gaps]
         parts.append(f"{method.label(jobs)} {min(gaps, key=lambda gap: gap.mean):+.3f}")
-    return Evidence(effects, "AUC of the harder hog minus the leak's: " + ", ".join(parts))
+    return Evidence(conditions, "AUC of the harder hog minus the leak's: " + ", ".join(parts))
 
 
 def _cheaper(metric: str, rival: Method, least: float, jobs: Selection) -> Evidence:
@@ -135,7 +137,7 @@ def _cheaper(metric: str, rival: Method, least: float, jobs: Selection) -> Evide
     ours, theirs = (m.of(jobs).where(training_samples=size) for m in (DA_SOM, rival))
     ratio = measured(theirs.by_seed(metric) / ours.by_seed(metric))
     words = f"{rival.label(jobs)} takes {ratio:.2f} times as long at {size:,} samples"
-    return Evidence([Effect(ratio, "clearly above", least)], words)
+    return Evidence([Condition(ratio, "clearly above", least)], words)
 
 
 def _tolerates_faults(jobs: Selection) -> Evidence:
@@ -144,11 +146,11 @@ def _tolerates_faults(jobs: Selection) -> Evidence:
         raise Untestable("no contamination was tried")
     clean, dirty = (jobs.where(contamination=c).by_seed("recall_at_1pc") for c in (0, most))
     ours = f"{measured(clean)} on clean data, {measured(dirty)} with {most * 100:g} % faulty rows"
-    return Evidence([Effect(lead(clean, dirty), "below", TOLERATED)], ours)
+    return Evidence([Condition(lead(clean, dirty), "below", TOLERATED)], ours)
 
 
 def _domains_ahead(rival: Method, least: float, metric: str, jobs: Selection) -> Evidence:
     ours, theirs = (method.of(jobs).samples(metric) for method in (PER_DOMAIN, rival))
     gain, name = lead(ours, theirs), "VUS-PR" if metric == "vus_pr" else "AUC"
     words = f"{name} {ours.mean():.3f} against {theirs.mean():.3f}; lead {gain:+.3f}"
-    return Evidence([Effect(gain, "clearly above", least)], words)
+    return Evidence([Condition(gain, "clearly above", least)], words)

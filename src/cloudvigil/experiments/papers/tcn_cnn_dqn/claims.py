@@ -20,7 +20,7 @@ from cloudvigil.experiments.results import Selection
 from cloudvigil.experiments.studies import Method, Studies, first_model
 from cloudvigil.experiments.text import Text
 from cloudvigil.experiments.verdicts import (
-    Effect,
+    Condition,
     Evidence,
     Test,
     Untestable,
@@ -94,25 +94,25 @@ def _percent(jobs: Selection, metric: str = "accuracy") -> pd.Series:
 def _near_perfect(jobs: Selection) -> Evidence:
     accuracy = measured(_percent(jobs))
     # The least that rounds to the paper's 99.8.
-    return Evidence([Effect(accuracy, "at least", 99.75)], f"{accuracy:.2f} %")
+    return Evidence([Condition(accuracy, "at least", 99.75)], f"{accuracy:.2f} %")
 
 
 def _ahead_of(rival: Method, metric: str, jobs: Selection) -> Evidence:
     ours, theirs = (_percent(method.of(jobs), metric) for method in (TCN_CNN, rival))
     gain = lead(ours, theirs)
     words = f"{ours.mean():.2f} % against {theirs.mean():.2f} %; lead {gain:+.2f}"
-    return Evidence([Effect(gain, "clearly above")], words)
+    return Evidence([Condition(gain, "clearly above")], words)
 
 
 def _overfits_less(jobs: Selection) -> Evidence:
     ours, theirs = (_percent(method.of(jobs), "overfit") for method in (TCN_CNN, MLP))
     words = f"{measured(ours):.2f} against {measured(theirs):.2f} points"
-    return Evidence([Effect(lead(ours, theirs), "clearly below")], words)
+    return Evidence([Condition(lead(ours, theirs), "clearly below")], words)
 
 
 def _in_good_time(jobs: Selection) -> Evidence:
     milliseconds = measured(1000 * jobs.by_seed("window_seconds"))
-    return Evidence([Effect(milliseconds, "clearly below", 42.3)], f"{milliseconds:.2f} ms")
+    return Evidence([Condition(milliseconds, "clearly below", 42.3)], f"{milliseconds:.2f} ms")
 
 
 def _shorter_is_better(jobs: Selection) -> Evidence:
@@ -122,7 +122,7 @@ def _shorter_is_better(jobs: Selection) -> Evidence:
     values = [_percent(jobs.where(kernels=kernel)) for kernel in kernels]
     ours = ", ".join(f"{v.mean():.1f} % at {k[0]}" for k, v in zip(kernels, values, strict=True))
     gain = lead(values[0], values[-1])
-    return Evidence([Effect(gain, "clearly above")], f"{ours}; lead {gain:+.1f}")
+    return Evidence([Condition(gain, "clearly above")], f"{ours}; lead {gain:+.1f}")
 
 
 def _slow_but_best(jobs: Selection) -> Evidence:
@@ -133,8 +133,8 @@ def _slow_but_best(jobs: Selection) -> Evidence:
         curves = own.raw("validation_accuracy")
         epochs[method] = estimate([1 + np.argmax(c >= c.max() - 0.01) for c in curves])
         losses[method] = estimate([curve.min() for curve in own.raw("validation_loss")])
-    slowest = Effect(epochs[TCN_CNN], "at least", max(epochs[rival].mean for rival in RIVALS))
-    lowest = Effect(losses[TCN_CNN], "at most", min(losses[rival].mean for rival in RIVALS))
+    slowest = Condition(epochs[TCN_CNN], "at least", max(epochs[rival].mean for rival in RIVALS))
+    lowest = Condition(losses[TCN_CNN], "at most", min(losses[rival].mean for rival in RIVALS))
     parts = [
         f"{m.label(jobs)} {epochs[m].mean:.1f} epochs, loss {losses[m].mean:.3f}" for m in epochs
     ]
@@ -146,19 +146,21 @@ def _stops_early(jobs: Selection) -> Evidence:
     best = np.array([1 + curve.argmin() for curve in curves])
     early = estimate(best <= 0.8 * np.array([len(curve) for curve in curves]))
     words = f"best epochs {', '.join(map(str, best))} of {len(curves[0])}"
-    return Evidence([Effect(early, "above", 0.5)], words)
+    return Evidence([Condition(early, "above", 0.5)], words)
 
 
 def _gains(metric: str, baseline: str, jobs: Selection) -> Evidence:
     ours, theirs = _percent(jobs, metric), _percent(jobs, baseline)
     gain = lead(ours, theirs)
     words = f"{ours.mean():.1f} % against {theirs.mean():.1f} %; lead {gain:+.1f}"
-    return Evidence([Effect(gain, "clearly above")], words)
+    return Evidence([Condition(gain, "clearly above")], words)
 
 
 def _frozen_drops(jobs: Selection) -> Evidence:
     drop = _gains("familiar", "frozen", jobs)
-    return Evidence([*drop.effects, Effect(drop.effects[0].size, "at least", 10)], drop.ours)
+    return Evidence(
+        [*drop.conditions, Condition(drop.conditions[0].effect, "at least", 10)], drop.ours
+    )
 
 
 def _adapts_sooner(jobs: Selection) -> Evidence:
@@ -168,7 +170,7 @@ def _adapts_sooner(jobs: Selection) -> Evidence:
     needed = {m: measured(jobs.where(model=m).by_seed(metric)) for m in jobs.levels("model")}
     gain = lead(TCN_CNN.of(jobs).by_seed(metric), MLP.of(jobs).by_seed(metric))
     words = ", ".join(f"{model} {iterations:.0f}" for model, iterations in needed.items())
-    return Evidence([Effect(gain, "clearly below")], words)
+    return Evidence([Condition(gain, "clearly below")], words)
 
 
 def _deployed_is_fastest(jobs: Selection) -> Evidence:
@@ -178,18 +180,18 @@ def _deployed_is_fastest(jobs: Selection) -> Evidence:
         raise Untestable("pre-training did not reach 96 % and another level")
     deployed = needed.pop(DEPLOYED_LEVEL)
     gain = lead(deployed, sum(needed.values()) / len(needed))
-    return Evidence([Effect(gain, "clearly below")], words)
+    return Evidence([Condition(gain, "clearly below")], words)
 
 
 def _settles_high(jobs: Selection) -> Evidence:
     settled = measured(_percent(jobs, "settled_accuracy"))
-    return Evidence([Effect(settled, "at least", 97)], f"{settled:.1f} %")
+    return Evidence([Condition(settled, "at least", 97)], f"{settled:.1f} %")
 
 
 def _prefers_fine_tuning(jobs: Selection) -> Evidence:
     keep, fine_tune, reset = map(estimate, 100 * action_shares(jobs, -1).T)
     return Evidence(
-        [Effect(fine_tune, "above", keep.mean), Effect(reset, "below", keep.mean)],
+        [Condition(fine_tune, "above", keep.mean), Condition(reset, "below", keep.mean)],
         f"keep {keep.mean:.0f} %, fine-tune {fine_tune.mean:.0f} %, reset {reset.mean:.0f} %",
     )
 
@@ -201,13 +203,13 @@ def _beats(rivals: Selection, jobs: Selection) -> Evidence:
         raise Untestable("there are no other models")
     gains = {model: lead(ours, _percent(rivals.where(model=model))) for model in others}
     leads = ", ".join(f"{gain:+.1f} on {model}" for model, gain in gains.items())
-    effects = [Effect(gain, "clearly above") for gain in gains.values()]
-    return Evidence(effects, f"{ours.mean():.1f} %; leads {leads}")
+    conditions = [Condition(gain, "clearly above") for gain in gains.values()]
+    return Evidence(conditions, f"{ours.mean():.1f} %; leads {leads}")
 
 
 def _recovers(jobs: Selection) -> Evidence:
     share, words = measured(_percent(jobs, "recovery")), _gains("recovered", "scratch", jobs).ours
-    return Evidence([Effect(share, "at least", 98)], f"{share:.1f} % of it: {words}")
+    return Evidence([Condition(share, "at least", 98)], f"{share:.1f} % of it: {words}")
 
 
 def _worth_having(agent: str, jobs: Selection) -> Evidence:
@@ -217,9 +219,9 @@ def _worth_having(agent: str, jobs: Selection) -> Evidence:
     updates = measured(_percent(jobs, f"updates/{agent}"))
     return Evidence(
         [
-            Effect(on_always, "at least", -1),
-            Effect(updates, "at most", _percent(jobs, "updates/always").mean() / 2),
-            Effect(on_fixed, "at least"),
+            Condition(on_always, "at least", -1),
+            Condition(updates, "at most", _percent(jobs, "updates/always").mean() / 2),
+            Condition(on_fixed, "at least"),
         ],
         f"{measured(accuracy):.1f} %, updating on {updates:.0f} % of batches; "
         f"{on_always:+.1f} points on always, {on_fixed:+.1f} on the best fixed policy",

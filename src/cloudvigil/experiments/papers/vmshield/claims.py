@@ -22,7 +22,7 @@ from cloudvigil.experiments.results import Selection
 from cloudvigil.experiments.studies import Method, Studies, first_model
 from cloudvigil.experiments.text import Text
 from cloudvigil.experiments.verdicts import (
-    Effect,
+    Condition,
     Evidence,
     Untestable,
     findings,
@@ -85,7 +85,7 @@ def _best(jobs: Selection, models: Iterable[str]) -> str:
 def _near_perfect(method: Method, jobs: Selection) -> Evidence:
     accuracy, f1 = (measured(_percent(method.of(jobs), metric)) for metric in ("accuracy", "f1"))
     return Evidence(
-        [Effect(accuracy, "at least", 99.6), Effect(f1, "at least", 99.3)],
+        [Condition(accuracy, "at least", 99.6), Condition(f1, "at least", 99.3)],
         f"accuracy {accuracy:.1f} %, F1 {f1:.1f} %",
     )
 
@@ -95,7 +95,7 @@ def _beats_trees(method: Method, jobs: Selection) -> Evidence:
     ours, theirs = _percent(method.of(jobs), "f1"), _percent(jobs.where(model=rival), "f1")
     gain = lead(ours, theirs)
     words = f"F1 {ours.mean():.1f} %, {rival} {theirs.mean():.1f} %; lead {gain:+.1f}"
-    return Evidence([Effect(gain, "clearly above")], words)
+    return Evidence([Condition(gain, "clearly above")], words)
 
 
 def _fewer_false_alarms(method: Method, jobs: Selection) -> Evidence:
@@ -104,7 +104,7 @@ def _fewer_false_alarms(method: Method, jobs: Selection) -> Evidence:
     ours, theirs = (measured(own.samples("false_alarms")) for own in both)
     f1 = lead(*(_percent(own, "f1") for own in both))
     return Evidence(
-        [Effect(ours, "at most", 0.65 * theirs.mean), Effect(f1, "at least")],
+        [Condition(ours, "at most", 0.65 * theirs.mean), Condition(f1, "at least")],
         f"{ours.mean:.0f} in 10,000, {rival} {theirs.mean:.0f}; F1 {f1.mean:+.1f} points",
     )
 
@@ -120,8 +120,8 @@ def _significant(method: Method, jobs: Selection) -> Evidence:
     if not tests:
         raise Untestable("it or its rivals have no results")
     # A difference whose 95 % interval excludes zero is one that passes the t-test.
-    leads = [Effect(test.difference, "clearly above") for test in tests]
-    ranks = [Effect(without_interval(test.wilcoxon_p), "below", _SIGNIFICANCE) for test in tests]
+    leads = [Condition(test.difference, "clearly above") for test in tests]
+    ranks = [Condition(without_interval(test.wilcoxon_p), "below", _SIGNIFICANCE) for test in tests]
     clear = [t.difference.mean for t in tests if max(t.t_test_p, t.wilcoxon_p) < _SIGNIFICANCE]
     ahead = sum(difference > 0 for difference in clear)
     words = f"ahead in {ahead} of {len(tests)}, behind in {len(clear) - ahead}"
@@ -132,17 +132,17 @@ def _no_leak(contiguous: Selection, jobs: Selection) -> Evidence:
     honest = measured(_percent(DEFAULT.of(contiguous.where(dataset=jobs.datasets[0])), "f1"))
     random = measured(_percent(jobs, "f1"))
     words = f"F1 {random:.1f} % random, {honest:.1f} % contiguous"
-    return Evidence([Effect(random, "at most", honest.mean + 0.3)], words)
+    return Evidence([Condition(random, "at most", honest.mean + 0.3)], words)
 
 
 def _adds(without: Method, jobs: Selection) -> Evidence:
     gain = lead(_percent(DEFAULT.of(jobs), "tpr"), _percent(without.of(jobs), "tpr"))
-    return Evidence([Effect(gain, "clearly above")], f"it adds {gain:+.1f} points")
+    return Evidence([Condition(gain, "clearly above")], f"it adds {gain:+.1f} points")
 
 
 def _in_good_time(jobs: Selection) -> Evidence:
     milliseconds = measured(1000 * jobs.by_seed("1/tick_seconds"))
-    return Evidence([Effect(milliseconds, "below", 240)], f"{milliseconds.mean:.1f} ms")
+    return Evidence([Condition(milliseconds, "below", 240)], f"{milliseconds.mean:.1f} ms")
 
 
 def _in_each_world(jobs: Selection, test: Callable[[str, Selection], Evidence]) -> list[Finding]:
@@ -157,7 +157,7 @@ def _in_each_world(jobs: Selection, test: Callable[[str, Selection], Evidence]) 
 def _protects(policy: str, world: str, jobs: Selection) -> Evidence:
     prevented, lost = map(measured, _prevented_and_lost(jobs, world, policy))
     return Evidence(
-        [Effect(prevented, "clearly above", 50), Effect(lost, "clearly below", 5)],
+        [Condition(prevented, "clearly above", 50), Condition(lost, "clearly below", 5)],
         f"{prevented:.0f} % of the damage prevented; {lost:.1f} % of healthy work lost",
     )
 
@@ -165,10 +165,10 @@ def _protects(policy: str, world: str, jobs: Selection) -> Evidence:
 def _beats_fixed_threshold(world: str, jobs: Selection) -> Evidence:
     policies = "controller", "fixed-threshold-held"
     prevented, lost = map(lead, *(_prevented_and_lost(jobs, world, name) for name in policies))
-    either = [Effect(prevented, "clearly above"), Effect(lost, "clearly below")]
-    better = max(either, key=lambda effect: effect.is_met)
+    either = [Condition(prevented, "clearly above"), Condition(lost, "clearly below")]
+    better = max(either, key=lambda condition: condition.is_met)
     return Evidence(
-        [better, Effect(prevented, "at least"), Effect(lost, "at most")],
+        [better, Condition(prevented, "at least"), Condition(lost, "at most")],
         f"{prevented:+.1f} points of damage prevented; {lost:+.1f} of healthy work lost",
     )
 
