@@ -5,7 +5,7 @@ PEERS := .peers/.installed
 # The rest of configs/gate needs data that must be downloaded by hand.
 GATE ?= configs/gate/servers.yaml
 
-.PHONY: demo test notebooks lint check check-real data benchmark-speed benchmark-minirocket benchmark-forecast
+.PHONY: demo test floors notebooks lint check check-real data benchmark-speed benchmark-minirocket benchmark-forecast
 
 demo: $(INSTALLED)
 	$(BIN)/cloudvigil demo --overwrite
@@ -14,6 +14,9 @@ demo: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadscope -m 'not live' --ignore tests/test_notebooks.py
 	$(BIN)/pytest -m live tests/live
+
+floors: $(INSTALLED)
+	PATH="$$PATH:$(CURDIR)/$(BIN)" PYTHON=$(PYTHON) scripts/check_floors.sh
 
 notebooks: $(INSTALLED)
 	$(BIN)/pytest -n auto --maxprocesses 4 tests/test_notebooks.py

@@ -11,11 +11,12 @@ permissions:
 jobs:
   checks:
     runs-on: ubuntu-24.04
-    timeout-minutes: 30
+    timeout-minutes: 45
     env:
       CLOUDVIGIL_DATA: ${{ github.workspace }}/.data
       # The repository variable names PyTorch's CPU wheels. Without it torch brings CUDA along.
       PIP_EXTRA_INDEX_URL: ${{ vars.TORCH_CPU_INDEX }}
+      UV_TORCH_BACKEND: cpu
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
