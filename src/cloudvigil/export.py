@@ -31,6 +31,8 @@ try:
 except ImportError:
     raise CloudvigilError("export needs ONNX: pip install 'cloudvigil[onnx]'") from None
 
+__all__ = ["to_onnx"]
+
 FORMAT_VERSION = 1
 TOLERANCE = 1e-4
 
@@ -40,9 +42,34 @@ _TRIAL_WINDOWS = 16
 
 
 def to_onnx(model: Model, path: str | Path, overwrite: bool = False) -> float:
-    """Write `model` with its scaling, provided that onnxruntime then gives the model's own scores.
+    """Write a neural detector as an ONNX file, which takes readings in their own units.
 
-    Returns the largest difference that the trial found.
+    The file is first tried in onnxruntime, and is written only if it gives the model's own scores.
+
+    Parameters
+    ----------
+    model : Model
+        A fitted `tcn-cnn`, another classifier that is one network, or a contrastive detector.
+    path : str or Path
+        The file to write.
+    overwrite : bool
+        Whether an existing file may be replaced.
+
+    Returns
+    -------
+    float
+        The largest difference between the file's results and the model's, at most 0.0001.
+
+    Examples
+    --------
+    >>> import cloudvigil as cv
+    >>> from cloudvigil.export import to_onnx
+    >>> model = cv.create("contrastive", epochs=1).fit(cv.simulate(vms=1))  # doctest: +SKIP
+    >>> to_onnx(model, "model.onnx") <= 1e-4  # doctest: +SKIP
+    True
+    >>> to_onnx(cv.create("robust-z"), "model.onnx")
+    Traceback (most recent call last):
+    cloudvigil.core.errors.InputError: robust-z cannot be exported; ...
     """
     path = Path(path)
     if path.is_dir():
@@ -92,7 +119,7 @@ def _metadata(model: Detector, scorer: Scorer) -> dict[str, str]:
 
 
 def _trial(model: Detector, scorer: Scorer) -> tuple[dict[str, Array], dict[str, Array]]:
-    """Made-up windows, from calm to wild, and the model's answers through its public methods."""
+    """Made-up windows, typical to extreme, and the model's answers through its public methods."""
     inputs, rng, rows = model.inputs, np.random.default_rng(0), model.window + _TRIAL_WINDOWS - 1
     feeds, answers = [], []
     for spread in _TRIAL_SPREADS:
@@ -146,6 +173,8 @@ def _quietly() -> Iterator[None]:
     except torch.onnx.OnnxExporterError as error:
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
         raise CloudvigilError(f"torch cannot convert this network to ONNX: {cause}") from error
+    except ImportError as error:  # Each torch needs an onnxscript that knows it, but declares none.
+        raise CloudvigilError(f"{error}; try pip install --upgrade onnxscript") from error
     finally:
         logging.disable(logging.NOTSET)
 

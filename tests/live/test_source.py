@@ -94,7 +94,7 @@ def test_series_of_one_vm_keep_their_labels_and_a_model_keeps_its_columns(promet
     assert "several series give cpu of 'a'" in unaware.notes.warnings[0]
 
 
-@pytest.mark.parametrize("label", ["id", "type", "fault", "größe"])
+@pytest.mark.parametrize("label", ["id", "type", "fault", "cpu.mode", "k8s.io/größe"])
 def test_a_label_of_any_name_tells_series_apart_from_fit_to_watch(watch, prometheus, cli, label):
     quiet, hogged = fleet(), fleet(hogs=[("b", 298, 305)])
     prometheus.frame = pd.concat([quiet.assign(**{label: "x"}), hogged.assign(**{label: "y"})])

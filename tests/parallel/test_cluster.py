@@ -19,7 +19,9 @@ import cloudvigil as cv
 from cloudvigil import experiments
 from cloudvigil.baselines.detectors import RobustZScore
 from cloudvigil.core.saving import registry
-from cloudvigil.parallel import Task, attempt_all, cluster, node, open_workers
+from cloudvigil.parallel import cluster, node
+from cloudvigil.parallel.tasks import Task, attempt_all
+from cloudvigil.parallel.workers import open_workers
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 60}
 LOOPBACK |= {"scheduler_kwargs": {"dashboard": False}}

@@ -26,7 +26,8 @@ from cloudvigil.experiments.results import Results
 from cloudvigil.experiments.run_folder import JobRecord, RunFolder, RunRecord, SavedJob
 from cloudvigil.experiments.worker import PackedJob
 from cloudvigil.experiments.write_up import report_files
-from cloudvigil.parallel import Task, Workers, attempt_all, open_workers
+from cloudvigil.parallel.tasks import Task, Workers, attempt_all
+from cloudvigil.parallel.workers import open_workers
 
 _RECORD = ("config.yaml", "run.json")
 _OUTPUTS = (*_RECORD, "results.csv", "report.html")

@@ -29,6 +29,7 @@ class WatchConfig(Settings):
 
     Examples
     --------
+    >>> from cloudvigil.live.config import WatchConfig
     >>> config = WatchConfig(prometheus="http://localhost:9090", model="model", delay="2m")
     >>> config.delay, config.prometheus.vm_label
     (120.0, 'instance')

@@ -127,18 +127,18 @@ class Ledger:
         self,
         scope: Scope,
         found: Iterable[Incident],
-        goes_on: Callable[[Incident, int | None], bool] = lambda known, start: False,
+        continues: Callable[[Incident, int | None], bool] = lambda known, start: False,
     ) -> None:
         """Take in all that is open in `scope` and all that has just ended, in order of start.
 
         Incidents are matched by subject, so one goes on even if a new model dates it otherwise.
-        `goes_on` says whether one that seems over reaches to a later `start`, or to the present.
+        `continues` says whether one that seems over reaches to a later `start`, or to the present.
         """
         over = {subject for subject, known in self.open.items() if known.scope == scope}
         for incident in found:
             subject = incident.subject
             known = self.open.get(subject)
-            if known and (incident.start <= known.end or goes_on(known, incident.start)):
+            if known and (incident.start <= known.end or continues(known, incident.start)):
                 known.extend(incident)
             else:
                 if known:
@@ -146,7 +146,7 @@ class Ledger:
                 self._open(subject, incident)
             (over.discard if incident.open else over.add)(subject)
         for subject in sorted(over):
-            if not goes_on(self.open[subject], None):
+            if not continues(self.open[subject], None):
                 self._resolve(subject)
 
     def _open(self, subject: str, incident: Incident) -> None:

@@ -27,7 +27,7 @@ __all__ = ["Watcher"]
 
 # In seconds. Alerts expire unless they are repeated, however long a step is.
 _LONGEST_SLEEP, _RETRY = 30.0, 5.0
-_PATIENCE = 900 * SECOND
+_WAIT_FOR_LATE = 900 * SECOND
 """Steps without any reading are asked for again for this long: the samples may only be late."""
 _MOST_UNWRITTEN = 100_000
 """With this many lines waiting for the disk, scoring waits too. Prometheus keeps the steps."""
@@ -49,6 +49,7 @@ class Watcher:
     --------
     >>> import cloudvigil as cv
     >>> from cloudvigil.live.config import WatchConfig
+    >>> from cloudvigil.live.watcher import Watcher
     >>> _ = cv.create("robust-z").fit(cv.simulate(vms=1).select(metrics=["cpu"])).save("model")
     >>> source = {"url": "http://localhost:9090", "queries": {"cpu": "cpu_busy"}}
     >>> watcher = Watcher(WatchConfig(prometheus=source, model="model", listen=None))
@@ -85,7 +86,7 @@ class Watcher:
             self.responder = _responder(config)
             self._held = held.pop_all()
         if self.responder:
-            self.on_step.append(self.responder.hear)
+            self.on_step.append(self.responder.observe)
         self._scores: dict[str, float] = {}
         self._notes = Notes()
         self._clock_offset = 0
@@ -114,10 +115,10 @@ class Watcher:
         try:
             now = self.prometheus.now()
             self._clock_offset = now - time.time_ns()
-            ripe = now - ticks(self.config.delay)
-            self._catch_up(self.prometheus.floor(ripe), now)
+            readable = now - ticks(self.config.delay)
+            self._catch_up(self.prometheus.floor(readable), now)
             self.problems["prometheus"], failures = "", []
-            wait = (step - ripe % step) / SECOND
+            wait = (step - readable % step) / SECOND
         except ServiceError as error:
             self.problems["prometheus"], self._scores, clock = str(error), {}, time.time_ns()
             failures = [Incident(NO_ANSWER, None, clock, clock, True, {"error": str(error)})]
@@ -156,7 +157,7 @@ class Watcher:
                 self.problems["data"] = "catching up"
                 self._publish(began)
         if place >= due:
-            self.problems["data"] = self.scorer.lacking(due) or "; ".join(self._notes.warnings)
+            self.problems["data"] = self.scorer.data_problem(due) or "; ".join(self._notes.warnings)
         else:
             self.problems["data"], self._scores = "catching up", {}
 
@@ -174,7 +175,7 @@ class Watcher:
             least = (scorer.model.reach + CARRY_LIMIT) * source.step
             first = min(ledger.reported, due) - max(ticks(self.config.backfill), least)
             scorer.start(source.floor(first), source.step)
-        place = max(scorer.outages.heard, min(self._asked, due - _PATIENCE))
+        place = max(scorer.outages.heard, min(self._asked, due - _WAIT_FOR_LATE))
         earliest = due - ticks(self.config.catch_up) - source.step
         if max(place, ledger.reported) < earliest:
             log.warning("skipping to %s: earlier steps are beyond `catch_up`", iso(earliest))
@@ -188,7 +189,9 @@ class Watcher:
             log.info("%s", remark)
         self._notes, self._scores = reading.notes, {}
         if len(reading.data) or current:
-            outages = scorer.outages.advance(reading.data, end, scorer.blind + scorer.stream.pause)
+            outages = scorer.outages.advance(
+                reading.data, end, scorer.warm_up + scorer.stream.pause
+            )
             if not repeating:
                 ledger.record("fleet", outages)
         if not len(reading.data):
@@ -196,7 +199,7 @@ class Watcher:
         step = scorer.score(reading.data, current and scorer.outages.heard == end, ledger.open)
         self._scores = step.latest if step.current else {}
         if not repeating:
-            ledger.record("vms", step.incidents, scorer.goes_on)
+            ledger.record("vms", step.incidents, scorer.continues)
             ledger.reported = scorer.outages.heard
             for listener in self.on_step:
                 listener(step)

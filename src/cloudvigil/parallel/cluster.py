@@ -37,7 +37,7 @@ def connect(address: str, jobs: int | None) -> Iterator["Cluster"]:
     try:
         # In a thread, since a notebook's own event loop is already running.
         with ThreadPoolExecutor(1) as thread:
-            thread.submit(asyncio.run, _greet(address)).result()
+            thread.submit(asyncio.run, _require_scheduler(address)).result()
         client = distributed.Client(address, timeout=SECONDS_TO_START, set_as_default=False)
     except Exception as error:
         cause = Attempt.failure(error).error
@@ -52,7 +52,7 @@ def connect(address: str, jobs: int | None) -> Iterator["Cluster"]:
             client.close()
 
 
-async def _greet(address: str) -> None:
+async def _require_scheduler(address: str) -> None:
     """Dask's client waits for ever on a port that is open but is no scheduler's."""
     security = distributed.Security().get_connection_args("client")
     async with distributed.rpc(address, connection_args=security) as server:

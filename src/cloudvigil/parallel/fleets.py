@@ -20,7 +20,28 @@ T = TypeVar("T")
 
 @contextmanager
 def spread(jobs: int | None = None, scheduler: str | None = None) -> Iterator[None]:
-    """Within this block, models do their per-VM work on `jobs` processes or on a Dask cluster."""
+    """Within this block, models do their per-VM work on several processes or on a Dask cluster.
+
+    The results are those of one process. Workers take seconds to start, so it pays for slow models.
+
+    Parameters
+    ----------
+    jobs : int, optional
+        How many processes of this machine to use or, with `scheduler`, the most work under way at
+        once. With neither, or with one job, the work stays in this process.
+    scheduler : str, optional
+        The address of a Dask scheduler, such as `tcp://head:8786`.
+
+    Examples
+    --------
+    >>> import cloudvigil as cv
+    >>> from cloudvigil.parallel import spread
+    >>> data = cv.simulate(vms=2, steps=100)
+    >>> with spread(jobs=1):  # or as many as there are cores
+    ...     forecast = cv.create("last-value", horizon=3).fit(data).forecast(data)
+    >>> forecast.to_frame()["entity"].nunique()
+    2
+    """
     if scheduler is None and jobs in (None, 1):
         yield
         return
@@ -40,7 +61,9 @@ class _OnWorkers:
         return _GROUPS_PER_SLOT * self.workers.slots()
 
     def call_all(self, calls: Iterable[Callable[[], T]]) -> list[T]:
-        attempts = dict(attempt_all((Task(partial(_heard, c)) for c in calls), self.workers))
+        attempts = dict(
+            attempt_all((Task(partial(_with_warnings, c)) for c in calls), self.workers)
+        )
         results = []
         for _, attempt in sorted(attempts.items()):
             if attempt.error:
@@ -54,7 +77,7 @@ class _OnWorkers:
         return results
 
 
-def _heard(call: Callable[[], Any]) -> tuple[Any, list[Warning | str]]:
+def _with_warnings(call: Callable[[], Any]) -> tuple[Any, list[Warning | str]]:
     """The call's result or its refusal, and its warnings."""
     with warnings.catch_warnings(record=True, action="always") as caught:
         try:

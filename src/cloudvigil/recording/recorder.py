@@ -21,12 +21,24 @@ _WARM_UP_SECONDS = 1.5
 
 
 class Recorder(Settings):
-    """Samples this machine. With `inject`, it does so under a workload and labelled faults."""
+    """Samples this machine. With `inject`, it does so under a workload and labelled faults.
+
+    Memory and CPU are in percent, and disk and network in MB/s. The faults are a memory leak, alone
+    or with CPU, disk or network trouble. They run as real processes, within caps on what they use.
+
+    Examples
+    --------
+    >>> from cloudvigil.recording import Recorder
+    >>> Recorder(seconds=0.2, rate=10).record().columns.tolist()
+    ['entity', 'time', 'memory', 'cpu', 'disk', 'network']
+    """
 
     seconds: float = Field(default=60, gt=0)
+    """How long to record."""
     rate: float = Field(default=1, gt=0, le=200)
     """Samples a second."""
     inject: bool = False
+    """Whether to run the workload and the faults, and to label each row."""
     workload: Literal["web", "batch"] = "web"
     """Many small queries and transfers, or a few large ones."""
     episode_rows: int = Field(default=240, ge=1, le=MOST_ROWS)
@@ -34,7 +46,9 @@ class Recorder(Settings):
     interface: str | None = None
     """The network interface to count; by default, all of them."""
     entity: str = Field(default_factory=socket.gethostname, min_length=1)
+    """The machine's name in the table; by default, its host name."""
     seed: int = Field(default=0, ge=0)
+    """Decides the order of the scenarios, their severities and the workload's demand."""
 
     @model_validator(mode="after")
     def _of_a_size_to_hold(self) -> Self:
@@ -43,9 +57,17 @@ class Recorder(Settings):
         return self
 
     def record(self, scratch: str | Path = ".") -> pd.DataFrame:
-        """The readings in long form. Ctrl-C ends the recording early and keeps what it has.
+        """Record for `seconds`. Ctrl-C ends the recording early and keeps what it has.
 
-        The disk load works in a temporary folder inside `scratch`, which must be on a real disk.
+        Parameters
+        ----------
+        scratch : str or Path
+            A folder on a real disk. The disk load works in a temporary folder inside it.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each sample. With `inject`, it has a `label`, a `severity` and an `episode`.
         """
         rows = round(self.seconds * self.rate)
         plan = schedule(rows, self.episode_rows, self.seed)

@@ -62,7 +62,7 @@ def _tighten(
     try:
         knob.write(domain, device, change.new)
     except libvirt.libvirtError:
-        _clear_remains(domain, change)
+        _roll_back(domain, change)
         if knob.read(domain, device) == present:
             restriction.changes = others
             journal.save()
@@ -70,7 +70,7 @@ def _tighten(
     return change
 
 
-def _clear_remains(domain: Domain, change: Change) -> None:
+def _roll_back(domain: Domain, change: Change) -> None:
     """libvirt can fail halfway through a change, and leave a limit that it does not report."""
     with suppress(libvirt.libvirtError):
         KNOBS[change.knob].write(domain, change.device, change.old)
@@ -104,7 +104,7 @@ def _restore(restriction: Restriction, change: Change) -> str:
         if present == change.new:
             knob.write(domain, change.device, change.old)
         elif present == change.old:
-            _clear_remains(domain, change)
+            _roll_back(domain, change)
         else:
             return f"left at {present}, which someone else has set"
         return "restored"

@@ -17,7 +17,7 @@ class Executor:
 
     def __init__(self, settings: MitigationSettings, folder: str | Path) -> None:
         self.settings, self.folder = settings, Path(folder)
-        self._said: dict[str, set[Event]] = {}
+        self._logged: dict[str, set[Event]] = {}
         """For each VM's present incident, so that a repeated decision is logged once."""
         Journal.read(self.folder)
         if settings.act:
@@ -40,7 +40,7 @@ class Executor:
                 journal.note(news)
         return news
 
-    def obstacle(self) -> str:
+    def setup_problem(self) -> str:
         """Why no action could be carried out now, if there is a reason. It changes nothing."""
         if not (self.settings.act and self.settings.uri):
             return ""
@@ -57,18 +57,18 @@ class Executor:
     def forget(self, vms: Iterable[str]) -> None:
         """Drop what is remembered of VMs that have left. Their restrictions stand."""
         for vm in vms:
-            self._said.pop(vm, None)
+            self._logged.pop(vm, None)
 
     @property
     def failures(self) -> list[Event]:
         """What went wrong in the incidents that are not over."""
-        failed = (event for said in self._said.values() for event in said)
+        failed = (event for logged in self._logged.values() for event in logged)
         return sorted((event for event in failed if event.outcome == "failed"), key=str)
 
     def _new(self, events: Iterable[Event]) -> list[Event]:
-        news = [event for event in events if event not in self._said.get(event.vm, ())]
+        news = [event for event in events if event not in self._logged.get(event.vm, ())]
         for event in news:
-            self._said.setdefault(event.vm, set()).add(event)
+            self._logged.setdefault(event.vm, set()).add(event)
         return news
 
     def _release(self, journal: Journal, well: set[str]) -> list[Event]:
@@ -80,23 +80,25 @@ class Executor:
         if due or well.intersection(journal.spared):
             journal.spared = [vm for vm in journal.spared if vm not in well]
             journal.save()
-        for vm in sorted((well & self._said.keys()) - journal.restricted.keys()):
-            if any(e.outcome == "dry run" and e.action != "check" for e in self._said.pop(vm)):
+        for vm in sorted((well & self._logged.keys()) - journal.restricted.keys()):
+            if any(e.outcome == "dry run" and e.action != "check" for e in self._logged.pop(vm)):
                 events.append(Event(vm, "undo", "dry run", str(Reason.RECOVERED)))
         return events
 
     def _guarded(
         self, journal: Journal, vm: str, action: Response, news: list[Event]
     ) -> list[Event]:
-        if action == Response.CHECK and any(e.action == "check" for e in self._said.get(vm, ())):
+        if action == Response.CHECK and any(e.action == "check" for e in self._logged.get(vm, ())):
             return []
-        if objection := self._objection(journal, vm, action, news):
-            return [Event(vm, str(action), "withheld", objection)]
+        if reason := self._reason_to_withhold(journal, vm, action, news):
+            return [Event(vm, str(action), "withheld", reason)]
         if not self.settings.act:
             return [Event(vm, str(action), "dry run", "nothing was changed")]
         return self._carry_out(journal, vm, action)
 
-    def _objection(self, journal: Journal, vm: str, action: Response, news: list[Event]) -> str:
+    def _reason_to_withhold(
+        self, journal: Journal, vm: str, action: Response, news: list[Event]
+    ) -> str:
         settings = self.settings
         if vm not in settings.allow and (settings.act or settings.allow):
             return "not in `allow`"

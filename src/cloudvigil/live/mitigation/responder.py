@@ -37,16 +37,16 @@ class Responder:
         self.executor, self._state = Executor(settings, folder), state
         self._pending: Step | None = None
         self._trouble = ""
-        self._obstacle = self.executor.obstacle()
+        self._setup_problem = self.executor.setup_problem()
         """A wrong `uri` or `allow` should show at once, not in the first incident."""
 
-    def hear(self, step: Step) -> None:
+    def observe(self, step: Step) -> None:
         """Take note of a step. Acting waits for `respond`, so that the alerts go out first."""
         self._pending = step if step.current and len(step.scores) else None
         self.executor.forget(step.departed)
 
     def respond(self, model: Detector, now: int) -> str:
-        """Act on the step last heard, if it is still the present. Says what is wrong."""
+        """Act on the step last observed, if it is still the present. Says what is wrong."""
         step, self._pending = self._pending, None
         try:
             if step and now - step.rows.ticks.max() > model.inputs.step + _MOST_LATE:
@@ -60,8 +60,10 @@ class Responder:
             self._trouble, left = str(error), {}
         if left and not self.executor.settings.act:
             return f"{listed(map(repr, left))}: still restricted; run `cloudvigil mitigation undo`"
-        self._obstacle = self._obstacle and self.executor.obstacle()
-        return self._trouble or self._obstacle or "; ".join(map(str, self.executor.failures[:3]))
+        self._setup_problem = self._setup_problem and self.executor.setup_problem()
+        return (
+            self._trouble or self._setup_problem or "; ".join(map(str, self.executor.failures[:3]))
+        )
 
     def _decide(self, step: Step, model: Detector) -> Decisions:
         keys = step.scores.keys

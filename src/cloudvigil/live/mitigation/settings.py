@@ -18,6 +18,7 @@ class MitigationSettings(Settings):
 
     Examples
     --------
+    >>> from cloudvigil.live.mitigation.settings import MitigationSettings
     >>> MitigationSettings().act
     False
     >>> settings = MitigationSettings(act=True, uri="qemu:///system", allow={"web:9100": "web-1"})

@@ -72,7 +72,7 @@ class Prometheus:
 
     Examples
     --------
-    >>> from cloudvigil.live.prometheus import Source
+    >>> from cloudvigil.live.prometheus import Prometheus, Source
     >>> prometheus = Prometheus(Source(url="http://localhost:9090"), step=60 * 10**9)
     >>> list(prometheus.queries)[:2]
     ['cpu_percent', 'memory_percent']
@@ -109,14 +109,27 @@ class Prometheus:
         try:
             return ticks(float(answer[0]["value"][1]))
         except (LookupError, TypeError, ValueError):
-            raise self._garbled() from None
+            raise self._malformed() from None
 
     def floor(self, tick: int) -> int:
         """The last step at or before `tick`."""
         return tick - tick % self.step
 
     def history(self, start: int, end: int) -> Reading:
-        """Like `read`, but a metric without readings is an error, unless it was merely built in."""
+        """Read a range in which every query should match something.
+
+        A query without readings is an error. A built-in one that nobody chose is left out instead.
+
+        Parameters
+        ----------
+        start, end : int
+            The first and the last time, each rounded down to a step.
+
+        Returns
+        -------
+        Reading
+            The telemetry, with the server's warnings in its notes.
+        """
         reading = self.read(start, end)
         data, notes = reading.data, reading.notes
         found = [name for name in data.metrics if not np.isnan(data[name]).all()]
@@ -198,7 +211,7 @@ class Prometheus:
                 notes.say(f"Prometheus noted: {self.connection.shown(text)}")
             return body["data"]["result"]
         except (AttributeError, LookupError, TypeError, ValueError):
-            raise self._garbled() from None
+            raise self._malformed() from None
 
     def _packed(self, name: str, result: Any, start: int, notes: Notes) -> Answer:
         try:
@@ -215,12 +228,12 @@ class Prometheus:
             times = np.array([point[0] for point in points], float)
             values = np.array([float(point[1]) for point in points])
         except (AttributeError, LookupError, TypeError, ValueError):
-            raise self._garbled() from None
+            raise self._malformed() from None
         places = np.rint((times - start / SECOND) * SECOND / self.step).astype(np.int32)
         notes.count("NaN or infinite values, read as missing", int((~np.isfinite(values)).sum()))
         return Answer(series, lengths, places, values)
 
-    def _garbled(self) -> ServiceError:
+    def _malformed(self) -> ServiceError:
         return ServiceError(f"the answer of {self.connection.name} is not that of its query API")
 
 

@@ -58,6 +58,7 @@ class Source(Endpoint):
 
     Examples
     --------
+    >>> from cloudvigil.live.prometheus import Source
     >>> source = Source(url="http://me:secret@localhost:9090", queries={"load": "2 * node_load1"})
     >>> source.address
     'http://localhost:9090'

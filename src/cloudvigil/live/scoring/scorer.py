@@ -88,21 +88,21 @@ class StepScorer:
         }
 
     @property
-    def blind(self) -> int:
+    def warm_up(self) -> int:
         """The ticks after a gap in which no alert can be raised yet."""
         return (self.model.context + self.stream.rule.min_rows - 2) * self.outages.step
 
-    def goes_on(self, incident: Incident, start: int | None) -> bool:
+    def continues(self, incident: Incident, start: int | None) -> bool:
         """Whether an anomaly reaches to `start`, or to the next step. An outage is not a lull."""
         step = self.outages.step
         until = start or self.outages.heard + step
         unseen = sum(
-            max(min(outage.end + step + self.blind, until) - max(outage.start, incident.end), 0)
+            max(min(outage.end + step + self.warm_up, until) - max(outage.start, incident.end), 0)
             for outage in self.outages.total
         )
         return incident.kind == ANOMALY and until - incident.end - unseen <= self.stream.pause
 
-    def lacking(self, due: int) -> str:
+    def data_problem(self, due: int) -> str:
         """What is wrong with the data of the latest step, if anything."""
         if self.outages.heard < due:
             return "the queries match nothing, so no VM is being scored"
