@@ -90,9 +90,8 @@ def _trend(sweep: Sweep, fault: str, jobs: Selection) -> Evidence:
         return Evidence([Condition(lead(values[best], values[worst]), "below", SMALL)], ours)
     least = min(values)
     gain = lead(values[sweep.best], values[least])
-    unbeaten = [
-        Condition(lead(v, values[sweep.best]), "not clearly above") for v in values.values()
-    ]
+    leads = [lead(other, values[sweep.best]) for other in values.values()]
+    unbeaten = [Condition(other, "not clearly above") for other in leads]
     auc_gain = lead(*(at[value].by_seed(f"roc_auc{fault}") for value in (sweep.best, least)))
     return Evidence(
         [Condition(gain, "clearly above"), Condition(gain, "at least", SMALL), *unbeaten],

@@ -158,9 +158,8 @@ def _gains(metric: str, baseline: str, jobs: Selection) -> Evidence:
 
 def _frozen_drops(jobs: Selection) -> Evidence:
     drop = _gains("familiar", "frozen", jobs)
-    return Evidence(
-        [*drop.conditions, Condition(drop.conditions[0].effect, "at least", 10)], drop.ours
-    )
+    (clear,) = drop.conditions
+    return Evidence([clear, Condition(clear.effect, "at least", 10)], drop.ours)
 
 
 def _adapts_sooner(jobs: Selection) -> Evidence:
