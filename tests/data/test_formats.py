@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import cloudvigil as cv
 from cloudvigil.core.errors import InputError
 
 
@@ -45,6 +46,21 @@ def test_influx_after_a_pivot(reading):
         ",,0,2025-05-01T10:00:00Z,a,12,0.5,3\n"
     ).data
     assert columns(data) == {"load1": [0.5], "users": [3]}
+
+
+def test_influx_as_its_client_returns_it():
+    frame = pd.DataFrame(
+        {"result": "_result", "table": [0, 1], "_time": pd.Timestamp("2025-05-01", tz="UTC")}
+        | {"_value": [1.5, 2.5], "_field": ["load1", "load5"], "host": "a"}
+    )
+    assert columns(cv.read(frame)) == {"load1": [1.5], "load5": [2.5]}
+
+
+def test_rows_above_the_first_header_are_read_or_named(reading):
+    assert reading("\r".join([VMSTAT[3], *VMSTAT[:3]])).data["id"].tolist() == [95, 96]
+    row = "db;600;2025-05-01 10:00:01 UTC;1.50\n"
+    warnings = reading(f"{row}# hostname;interval;timestamp;tps\n{row}").notes.warnings
+    assert "above the header: 'db;600" in warnings[0]
 
 
 PERFMON = (
@@ -226,6 +242,19 @@ def test_what_prometheus_says_of_its_answer_is_passed_on(reading):
     assert "native histograms (latency)" in notes.warnings[1]
     with pytest.raises(InputError, match="histogram_quantile"):
         reading(prometheus(HISTOGRAM))
+
+
+def test_files_of_unnamed_query_results_name_their_metrics(reading):
+    files = {
+        f"{name}.json": prometheus(
+            {
+                "metric": {"instance": "a", "job": name},
+                "values": [[1746093600 + t, v] for t in (0, 60)],
+            }
+        )
+        for name, v in (("busy", "1"), ("queue", "2"))
+    }
+    assert columns(reading(files).data) == {"busy": [1, 1], "queue": [2, 2]}
 
 
 def page(minute, status, **fields):

@@ -43,7 +43,7 @@ def read_file(file: Path, options: ReadOptions, notes: Notes) -> dict[Path, list
     head, encoding = _head(file, _HEAD_BYTES)
     if _JSON.match(head):
         return {file: read_json(list(_documents(_whole(file, encoding))), options, notes)}
-    if read_text := text_format(head[:_GLANCE]):
+    if read_text := text_format(_with_plain_lines(head[:_GLANCE])):
         return {file: read_text(_whole(file, encoding), options, notes)}
     _refuse_long(file, max(map(len, first_rows(head)[1])))
     with _opened(file) as (stream, _):
@@ -59,7 +59,7 @@ def is_workbook(file: Path) -> bool:
 def is_tool_output(file: Path) -> bool:
     """Whether the file starts with the header of a tool that prints text, whatever its ending."""
     try:
-        return text_format(_head(file, _GLANCE)[0]) is not None
+        return text_format(_with_plain_lines(_head(file, _GLANCE)[0])) is not None
     except (InputError, OSError):
         return False
 
@@ -97,7 +97,11 @@ def _whole(file: Path, encoding: str) -> str:
         while chunk := stream.read(_HEAD_BYTES):
             content += chunk
             _refuse_large(len(content), MOST_WHOLE_BYTES)
-    return content.decode(encoding).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return _with_plain_lines(content.decode(encoding))
+
+
+def _with_plain_lines(text: str) -> str:
+    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _refuse_large(size: float, limit: int) -> None:

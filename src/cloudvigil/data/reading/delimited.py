@@ -32,8 +32,15 @@ def read_delimited(stream: pa.NativeFile, head: str, encoding: str, notes: Notes
     return _without_filler(table, notes)
 
 
+def warn_of_rows_above(lines: str, notes: Notes) -> None:
+    """Name the rows above a tool's first header, as when a log was cut."""
+    if rows := [line for line in lines.split("\n") if len(re.findall(r"\d+", line)) > 3]:
+        notes.warnings.append(f"left out {len(rows):,} lines above the header: {rows[0]!r:.80}")
+
+
 def read_section(lines: str, names: list[str], delimiter: str, notes: Notes) -> pd.DataFrame:
     """The rows below a header that a tool's format has found."""
+    names = [name or f"Unnamed: {place}" for place, name in enumerate(names)]
     table = _cells(pa.BufferReader(lines.encode()), names, delimiter, notes)
     return table[(table != "").any(axis=1)].reset_index(drop=True)
 

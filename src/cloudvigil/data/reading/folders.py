@@ -104,13 +104,14 @@ def _metric_names(found: Sequence[tuple[Path, Part]], notes: Notes) -> dict[Path
     """Names for the metrics that are called `value` or nothing, which keep them apart."""
     paths = list(dict.fromkeys(path for path, _ in found))
 
-    def collide(names: Mapping[Path, str]) -> bool:
-        return _collide([(path, _named(part, None, names[path])) for path, part in found])
-
-    if collide(dict.fromkeys(paths, "value")):
+    # Two queries' results may differ in any label, and still be two metrics.
+    unlabelled = [(path, replace(_named(part, None, "value"), labels={})) for path, part in found]
+    kinds = [_METRIC_NAME.fullmatch(stem(path)) for path in paths]
+    if (all(kinds) and len({kind[1] for kind in kinds if kind}) > 1) or _collide(unlabelled):
         notes.say("Each file's name was taken to name its metric")
         by_file = {path: stem(path) for path in paths}
-        return _path_names(paths) if collide(by_file) else by_file
+        named = [(path, _named(part, None, by_file[path])) for path, part in found]
+        return _path_names(paths) if _collide(named) else by_file
     # Several such files continue one another, or hold different VMs.
     unnamed = [path for path, part in found if UNNAMED in part.metrics]
     return {path: "value" if paths[1:] else stem(path) for path in unnamed}

@@ -118,7 +118,10 @@ def named_by_labels(series: Sequence[Part], options: ReadOptions, notes: Notes) 
     known = list(dict.fromkeys(label for part in series for label in part.labels))
     if entity and entity not in known:
         raise InputError(f"{option('entity')} must be one of the labels {listed(known, 12)}")
-    if not any(vm_of(part.labels, entity) for part in series):
+    nameless = sum(not vm_of(part.labels, entity) for part in series)
+    if nameless < len(series):
+        notes.count("Series that name no VM, read as a VM of their own", nameless)
+    else:
         free = [name for name in known if name not in _NEVER_THE_VM]
         varying = [name for name in free if len({p.labels.get(name) for p in series}) > 1]
         if len(varying) == 1:

@@ -26,7 +26,7 @@ Reader = Callable[[Any, ReadOptions, Notes], list[Part]]
 
 # Output that is no single table is known by a `HEADER` in its text, and a table by its columns.
 _TEXTS = (influx, sadf, dstat, vmstat, docker)
-_TABLES = (perfmon, azure, zabbix, docker)
+_TABLES = (influx, perfmon, azure, zabbix, docker)
 _JSON = (prometheus, cloudwatch)
 
 

@@ -37,8 +37,8 @@ def read_table(table: pd.DataFrame, options: ReadOptions, notes: Notes) -> list[
     metric = (owner + "\\").where(owner != "", "") + counter
     labels = pd.DataFrame({"entity": computer, METRIC: metric, "tags": tags})
     notes.left_out(table.columns)
-    # The portal's other choice is [Local Time], which names no zone.
-    zone = None if "local" in str(stamps.name).lower() else "UTC"
+    # The portal writes [UTC], or [Local Time], which names no zone.
+    zone = "UTC" if "UTC" in str(stamps.name) else None
     time = read_times(stamps, options, notes, group_codes(labels), zone)
     series = long_series(labels, time, values, options.decimal, notes)
     return named_by_labels(series, options.model_copy(update={"entity": None}), notes)

@@ -8,7 +8,7 @@ import pandas as pd
 from cloudvigil.core.arrays import Array
 from cloudvigil.core.errors import InputError
 from cloudvigil.core.tables.columns import holds_numbers
-from cloudvigil.data.reading.delimited import read_section, split_line
+from cloudvigil.data.reading.delimited import read_section, split_line, warn_of_rows_above
 from cloudvigil.data.reading.keys import read_times
 from cloudvigil.data.reading.numbers import find_decimal, parse_numbers
 from cloudvigil.data.reading.options import Notes, ReadOptions
@@ -30,6 +30,7 @@ def read_text(text: str, options: ReadOptions, notes: Notes) -> list[Part]:
     """A part for each run, with metrics such as `memory usage used`."""
     notes.say("Read as dstat's output")
     runs = list(HEADER.finditer(text := _TITLE.sub("", text)))
+    warn_of_rows_above(text[: runs[0].start()], notes)
     parts = []
     for run, end in zip(runs, [*(later.start() for later in runs[1:]), None], strict=True):
         delimiter = run["delimiter"]

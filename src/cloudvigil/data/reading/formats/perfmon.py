@@ -14,14 +14,14 @@ _COUNTER = re.compile(r"(?:\\\\(?P<host>[^\\]+))?\\(?P<counter>.+\\.+)")
 
 
 def recognises(names: list[str]) -> bool:
-    """Whether the first cell is such as `(PDH-CSV 4.0) (Tokyo Standard Time)(-540)`."""
-    return bool(names and _CORNER.match(names[0]))
+    """Whether the time is headed as in `(PDH-CSV 4.0) (Tokyo Standard Time)(-540)`."""
+    return any(map(_CORNER.match, names))
 
 
 def read_table(table: pd.DataFrame, options: ReadOptions, notes: Notes) -> list[Part]:
     r"""A part for each host, with metrics such as `Processor(_Total)\% Processor Time`."""
     notes.say("Read as a Windows performance log")
-    corner, zone = table.columns[0], None
+    corner, zone = next(filter(_CORNER.match, table.columns)), None
     # The dates are month first in every locale.
     options = options.model_copy(update={"time": corner, "date_order": options.date_order or "mdy"})
     if (match := _CORNER.match(corner)) and match["minutes_behind"]:

@@ -6,13 +6,15 @@ from dataclasses import replace
 import pandas as pd
 
 from cloudvigil.core.errors import InputError
-from cloudvigil.data.reading.delimited import read_section, split_line
+from cloudvigil.data.reading.delimited import read_section, split_line, warn_of_rows_above
 from cloudvigil.data.reading.keys import read_times
 from cloudvigil.data.reading.numbers import find_decimal, parse_numbers
 from cloudvigil.data.reading.options import Notes, ReadOptions
 from cloudvigil.data.reading.parts import UNNAMED, Part, group_codes, group_rows
 
-HEADER = re.compile(r'^"?# ?hostname"?[;,\t] ?"?interval"?[;,\t] ?"?timestamp\b.*', re.M)
+HEADER = re.compile(
+    r'^[" ]*# ?hostname[" ]*[;,\t][" ]*interval[" ]*[;,\t][" ]*timestamp.*', re.M | re.I
+)
 
 # Restarts and comments have an interval of -1.
 _EVENT = re.compile(r"^[^;,\t\n]*[;,\t]-1[;,\t].*\n?", re.M)
@@ -28,7 +30,9 @@ def read_text(text: str, options: ReadOptions, notes: Notes) -> list[Part]:
     text, events = _EVENT.subn("", text)
     notes.count("Restarts and comments skipped", events)
     sections: dict[str, list[str]] = {}
-    for header, body in zip(HEADER.findall(text), HEADER.split(text)[1:], strict=True):
+    above, *below = HEADER.split(text)
+    warn_of_rows_above(above, notes)
+    for header, body in zip(HEADER.findall(text), below, strict=True):
         sections.setdefault(header, []).append(body)
     parts = []
     for header, bodies in sections.items():
@@ -41,12 +45,11 @@ def _table(header: str, body: str, notes: Notes) -> pd.DataFrame:
     if "[...]" in header:
         raise InputError("sadf's option -h puts all devices on one line; run sadf -d without it")
     delimiter = re.findall(r"[;,\t]", header)[0]
-    names = ["hostname", *split_line(header, delimiter)[1:]]
+    names = ["hostname", "interval", "timestamp", *split_line(header, delimiter)[3:]]
     if names[-1] == "CPU*":
         # Interrupts have a column for all CPUs, and then one for each.
         width = len(split_line(body.strip().partition("\n")[0], delimiter))
         names[-1:] = ["intr/s", *(f"intr/s on CPU {cpu}" for cpu in range(width - len(names)))]
-    names = [name or f"Unnamed: {place}" for place, name in enumerate(names)]
     return read_section(body, names, delimiter, notes).drop(columns="interval")
 
 

@@ -10,7 +10,7 @@ from cloudvigil.data.reading.numbers import parse_numbers
 from cloudvigil.data.reading.options import Notes, ReadOptions
 from cloudvigil.data.reading.parts import UNNAMED, Part
 
-HEADER = re.compile(r"^.*?(?<!\S)r +b +(?:w +)?(?:swpd|avm|swap) +free?\b.* id\b.*", re.M)
+HEADER = re.compile(r"^.*?(?<!\S)r\s+b\s+(?:w\s+)?(?:swpd|avm|swap)\s+free?\b.*\bid\b.*", re.M)
 
 _GROUPS = re.compile(r"-+memory-+|\bmemory +page\b")
 
@@ -19,7 +19,9 @@ def read_text(text: str, options: ReadOptions, notes: Notes) -> list[Part]:
     """A part for each header. The time is `vmstat -t`'s, or one put before each line."""
     notes.say("Read as vmstat's output, whose first row holds averages since the machine started")
     sections: dict[tuple[str, ...], list[list[str]]] = {}
-    for header, body in zip(HEADER.findall(text), HEADER.split(text)[1:], strict=True):
+    above, first, *later = HEADER.split(text)
+    # The end of a longer log starts with rows, whose header comes later.
+    for header, body in zip(HEADER.findall(text), [above + first, *later], strict=True):
         words = header.split()
         rows = [
             line.split() for line in body.split("\n") if line.strip() and not _GROUPS.search(line)
