@@ -3,6 +3,7 @@
 import json
 import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -45,7 +46,7 @@ def read_file(file: Path, options: ReadOptions, notes: Notes) -> dict[Path, list
         return {file: read_json(list(_documents(_whole(file, encoding))), options, notes)}
     if read_text := text_format(_with_plain_lines(head[:_GLANCE])):
         return {file: read_text(_whole(file, encoding), options, notes)}
-    _refuse_long(file, max(map(len, first_rows(head)[1])))
+    _refuse_long(file, head)
     with _opened(file) as (stream, _):
         table = read_delimited(stream, head, encoding, notes)
     return {file: read_table(table, options, notes)}
@@ -109,11 +110,12 @@ def _refuse_large(size: float, limit: int) -> None:
         raise InputError(f"unpacked, it is larger than the limit of {limit:,} bytes; split it")
 
 
-def _refuse_long(file: Path, width: int) -> None:
+def _refuse_long(file: Path, head: str) -> None:
     """Before any of it is kept, refuse a table that is on course to pass the limits."""
     stored, lines, size = file.stat().st_size, 0, 0
     if stored * 1000 < limits.MOST_CELLS:
         return  # Not even gzip at its best could hold so much.
+    width = max(map(len, first_rows(head)[1]))
     with _opened(file) as (stream, raw):
         while chunk := stream.read(_HEAD_BYTES):
             lines, size = lines + chunk.count(b"\n"), size + len(chunk)
@@ -147,7 +149,7 @@ def _read_workbook(file: Path, options: ReadOptions, notes: Notes) -> dict[Path,
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == shown]
         loaded = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
         sheets = {name: rows for name in names if (rows := loaded[name].to_python())}
-    except (python_calamine.CalamineError, zipfile.BadZipFile) as error:
+    except (python_calamine.CalamineError, zipfile.BadZipFile, zlib.error, OSError) as error:
         raise InputError(f"it is an archive or a damaged workbook ({error}); unpack it") from None
     found, skipped = {}, [name for name in book.sheet_names if name not in names]
     for name, rows in sheets.items():

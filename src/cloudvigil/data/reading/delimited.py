@@ -111,7 +111,7 @@ def _cells(
             refuse_oversized(length := length + len(batch), len(names))
             batches.append(pa.record_batch(list(map(_trimmed, batch.columns)), names))
     except pa.ArrowInvalid as error:
-        if "Empty CSV" not in str(error):
+        if not re.match("Empty CSV|Could not skip", str(error)):
             raise
     notes.warnings += [f"left out a row with too few cells: {text!r:.80}" for text in uneven]
     schema = pa.schema(dict.fromkeys(names, pa.large_string()))
@@ -141,6 +141,8 @@ def _delimiter(lines: list[str]) -> str:
 
 def _header(rows: list[list[str]], notes: Notes) -> tuple[list[str], int]:
     """The columns' names, and the number of lines above the data."""
+    if not any(map(any, rows)):
+        raise InputError("it is empty")
     width = mode(len(row) for row in reversed(rows) if any(row))
     filled = {line: sum(map(bool, row)) for line, row in enumerate(rows) if len(row) == width}
     most = max(filled.values())

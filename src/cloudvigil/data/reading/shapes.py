@@ -63,11 +63,11 @@ def read_plain(table: pd.DataFrame, options: ReadOptions, notes: Notes) -> list[
     metrics = {}
     for name in table.columns.drop(entity or []):
         if name in readings:
-            metrics[name] = parse_numbers(table.pop(name), decimal, notes)
-        elif (numbers := _measured(table[name], table, readings, options)) is not None:
+            metrics[name] = parse_numbers(table[name], decimal, notes)
+        elif (numbers := _measured(table[name], list(table), options)) is not None:
             notes.say(f"Column {name!r} holds measurements, and was read as a metric")
             metrics[name] = numbers
-            del table[name]
+    table = table.drop(columns=list(metrics))
     if entity is None and legends and options.columns != "metrics":
         notes.say("Each column was read as one series (or pass --columns metrics)")
         notes.left_out(name for name in (*table, *metrics) if name not in readings)
@@ -89,9 +89,7 @@ def _is_reading(column: pd.Series, options: ReadOptions) -> bool:
     return numeric or name in (options.metrics or ())
 
 
-def _measured(
-    column: pd.Series, table: pd.DataFrame, readings: list[str], options: ReadOptions
-) -> Floats | None:
+def _measured(column: pd.Series, beside: list[str], options: ReadOptions) -> Floats | None:
     """The readings in a column that is named like a target or an identifier, if it holds any."""
     name = str(column.name)
     set_aside = name in (*options.categories, *options.annotations) or column.dtype.kind in "Mmb"
@@ -99,7 +97,7 @@ def _measured(
         # Addresses and dates look like numbers at first.
         with suppress(InputError):
             numbers = parse_numbers(column, options.decimal or find_decimal([column]), Notes())
-            return numbers if is_measurement(name, numbers, [*table, *readings]) else None
+            return numbers if is_measurement(name, numbers, beside) else None
     return None
 
 
