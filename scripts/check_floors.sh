@@ -16,5 +16,6 @@ uv pip install --quiet --python "$scratch/venv" --constraint "$scratch/floors.tx
 
 # Between them, these call every library but chronos-forecasting and libvirt.
 "$scratch/venv/bin/pytest" -n auto --maxprocesses 4 --dist loadscope --disable-warnings \
-    tests/{baselines,cli,core,data,metrics,nn,parallel,recording,stored} \
-    tests/contract/test_export.py tests/live/test_source.py "$@"
+    tests/{baselines,cli,core,data,metrics,nn,recording,stored} \
+    tests/contract/test_export.py tests/live/test_source.py tests/parallel/test_fleets.py \
+    tests/parallel/test_cluster.py::test_files_are_read_here_and_once "$@"
