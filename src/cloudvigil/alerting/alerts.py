@@ -1,29 +1,42 @@
 """The result of alerting."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from cloudvigil.core.arrays import Array, Bools, Ints
+from cloudvigil.alerting.groups import Groups, worst_first
+from cloudvigil.core.arrays import Array
 from cloudvigil.core.errors import counted
 from cloudvigil.core.tables.display import ResultTable
-from cloudvigil.core.tables.telemetry import RowKeys, Telemetry
+from cloudvigil.core.tables.telemetry import Telemetry
 
 ANOMALY, NO_DATA = "anomaly", "no_data"
+RECOVERED, NEW_NORMAL = "recovered", "new normal"
 
-_DETAILS = {
+DETAILS: dict[str, Any] = {
+    "kind": "str",
     "score": float,
     "metric": "str",
     "observed": float,
     "expected": float,
     "other_metrics": "str",
     "fault": "str",
+    "open": bool,
+    "severity": "str",
+    "group": "str",
+    "ended": "str",
+    "days_left": float,
+    "harm": float,
+    "change": float,
 }
+"""The columns that follow `entity`, `start` and `end`."""
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Alerts(ResultTable):
-    """Incidents and silences, in order of their start.
+    """Incidents and silences, each with its severity and its group.
 
     They index like their table: a name or a list of names gives columns, a slice or a mask gives
     fewer alerts, and an integer gives one. `end` is inclusive, and an `open` alert may yet grow.
@@ -37,19 +50,15 @@ class Alerts(ResultTable):
     (2, 22)
     """
 
-    @classmethod
-    def of(cls, kind: str, starts: RowKeys, ends: Ints, is_open: Bools, **details: Any) -> Self:
-        """Alerts of one kind. Details that are not given are missing."""
-        frame = starts.to_frame().rename(columns={"time": "start"})
-        last = RowKeys(starts.entities, starts.codes, ends.view(starts.time.dtype)).to_frame()
-        frame = frame.assign(end=last["time"], kind=kind, **dict.fromkeys(_DETAILS) | details)
-        return cls(frame.astype(_DETAILS).assign(open=is_open))
+    _step: int
 
-    @classmethod
-    def join(cls, parts: "list[Alerts]") -> Self:
-        """All the parts' alerts."""
-        frame = pd.concat([part._frame for part in parts])
-        return cls(frame.sort_values(["start", "entity"], kind="stable").reset_index(drop=True))
+    def worst_first(self) -> Self:
+        """The same alerts by severity, then by their harm, then by their score."""
+        return type(self)(worst_first(self._frame).reset_index(drop=True), self._step)
+
+    def groups(self) -> Groups:
+        """One row for each event, with its likely origin, worst first."""
+        return Groups.of(self._frame, self._step)
 
     def _headline(self) -> str:
         silences = int((self._frame["kind"] == NO_DATA).sum())

@@ -1,16 +1,21 @@
 """Alerting as rows arrive: a detector's stream and an alert tracker, saved together."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from cloudvigil.alerting.alerts import Alerts
-from cloudvigil.alerting.episodes import AlertRule
+from cloudvigil.alerting.episodes import ECHO
+from cloudvigil.alerting.rule import AlertRule
 from cloudvigil.alerting.tracker import AlertTracker, Assessor, TrackerState
+from cloudvigil.core.arrays import Ints
 from cloudvigil.core.saving.storage import read_folder, write_folder
 from cloudvigil.core.tables.scores import Scores
-from cloudvigil.core.tables.telemetry import Data
+from cloudvigil.core.tables.telemetry import Data, Telemetry
 
 
 class AlertStream:
@@ -45,10 +50,6 @@ class AlertStream:
         """How rows above the threshold become alerts."""
         return self._tracker.rule
 
-    @rule.setter
-    def rule(self, rule: AlertRule) -> None:
-        self._tracker.rule = rule
-
     @property
     def pause(self) -> float:
         """The most ticks between two abnormal rows of one alert."""
@@ -56,7 +57,7 @@ class AlertStream:
 
     def catch_up(self, history: Data) -> None:
         """Advance by rows that are to raise no alert."""
-        self._tracker.catch_up(self.scoring.catch_up(history))
+        self._tracker.catch_up(self.scoring.catch_up(self._without_maintenance(history)[0]))
 
     def update(self, rows: Data, now: datetime | None = None) -> tuple[Scores, Alerts]:
         """Advance by some rows.
@@ -75,7 +76,8 @@ class AlertStream:
             Those that the rows close, and all that are open. An alert keeps its `entity`, `kind`
             and `start` from one call to the next.
         """
-        assessment = self.scoring.assess(rows)
+        rows, order = self._without_maintenance(rows)
+        assessment = replace(self.scoring.assess(rows), order=order)
         return assessment.scores, self._tracker.update(assessment, now)
 
     def forget(self, entities: Collection[str]) -> None:
@@ -85,7 +87,11 @@ class AlertStream:
 
     def save(self, folder: str | Path) -> None:
         """Write the model, its state and the open alerts to `folder`, for `AlertStream.load`."""
-        saved = {"model": self.model, "rule": self.rule.model_dump(), **self.memory()}
+        # Of a metric's meaning, only what was stated may be kept; the rest is inferred.
+        rule = self.rule.model_dump(mode="json") | self.rule.model_dump(
+            mode="json", exclude_unset=True
+        )
+        saved = {"model": self.model, "rule": rule, **self.memory()}
         write_folder(folder, "alert stream", saved)
 
     @classmethod
@@ -103,10 +109,19 @@ class AlertStream:
     def recall(self, memory: dict[str, Any]) -> None:
         """Go on from the `memory` of a stream of the same model."""
         self.scoring.resume(memory["state"])
-        self._tracker.state = memory.get("tracker") or _format_1_tracker(memory)
+        self._tracker.resume(memory.get("tracker") or self._from_format_1(memory))
 
+    def _from_format_1(self, memory: dict[str, Any]) -> TrackerState:
+        """Alerting then shared the scoring stream's slots, and knew nothing of harm."""
+        slots, latest = dict(memory["state"].slots), memory["state"].latest
+        return replace(
+            self._tracker.state,
+            **{name: memory[name] for name in ("silences", "open", "budget")},
+            slots=slots,
+            seen=np.column_stack([latest, latest]),
+            echoes=np.zeros((len(slots), len(self.model.inputs.metrics)), ECHO),
+        )
 
-def _format_1_tracker(memory: dict[str, Any]) -> TrackerState:
-    """In format 1, alerting shared the scoring stream's slots."""
-    slots, latest = dict(memory["state"].slots), memory["state"].latest.copy()
-    return TrackerState(memory["silences"], memory["open"], memory["budget"], slots, latest)
+    def _without_maintenance(self, rows: Data) -> tuple[Telemetry, Ints | None]:
+        data, order = self.model.inputs.conform(rows)
+        return self.rule.outside_maintenance(data), order

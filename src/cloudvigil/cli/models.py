@@ -20,14 +20,16 @@ _LIMIT_HELP = "A capacity limit; repeatable. Default: 90 for metrics that look l
 def detect(
     files: Files,
     chosen: ModelOptions,
-    out: Annotated[Path, typer.Option(help="For scores.csv, alerts.csv and report.html.")],
+    out: Annotated[
+        Path, typer.Option(help="For groups.csv, alerts.csv, scores.csv and report.html.")
+    ],
     train_until: Annotated[str | None, typer.Option(metavar="TIME", help=_UNTIL_HELP)] = None,
 ) -> None:
     """Find the incidents in telemetry, with no labels and no tuning."""
     from cloudvigil.workflows.detect import DEFAULT_MODEL, Incidents, detect
 
-    with chosen.at_work(DEFAULT_MODEL, files, Incidents.files(out)) as model:
-        found = detect(files.paths, train_until, model, **files.options())
+    with chosen.at_work(DEFAULT_MODEL, files, Incidents.files(out)) as (model, rule):
+        found = detect(files.paths, train_until, model, rule, **files.options())
     typer.echo(f"{found}\n\nReport: {found.save(out, chosen.overwrite)}")
 
 
@@ -43,7 +45,7 @@ def forecast(
     from cloudvigil.workflows.forecast import DEFAULT_MODEL, LoadOutlook, forecast
 
     limits = dict(map(_limit, limit or ()))
-    with chosen.at_work(DEFAULT_MODEL, files, LoadOutlook.files(out)) as model:
+    with chosen.at_work(DEFAULT_MODEL, files, LoadOutlook.files(out)) as (model, _):
         outlook = forecast(files.paths, horizon, model, limits, **files.options())
     typer.echo(f"{outlook}\n\nReport: {outlook.save(out, chosen.overwrite)}")
 
@@ -62,8 +64,8 @@ def fit(
     from cloudvigil.workflows.detect import DEFAULT_MODEL
     from cloudvigil.workflows.models import fit
 
-    with chosen.at_work(DEFAULT_MODEL, files, [out / MANIFEST]) as model:
-        fit(files.paths, model, labels, **files.options(labels)).save(out)
+    with chosen.at_work(DEFAULT_MODEL, files, [out / MANIFEST]) as (model, rule):
+        fit(files.paths, model, labels, rule, **files.options(labels)).save(out)
     typer.echo(f"Saved {model.registered_as} in {out}.")
 
 

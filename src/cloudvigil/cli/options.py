@@ -94,7 +94,9 @@ class ModelOptions:
     """The model of a command, where it runs, and whether earlier output may be replaced."""
 
     model: Annotated[str | None, _option("NAME|DIR", "A registered name, or a saved model.")] = None
-    config: Annotated[Path | None, _option("FILE", "The model's settings, in YAML.")] = None
+    config: Annotated[Path | None, _option("FILE", "The model's settings and `rule`, in YAML.")] = (
+        None
+    )
     overrides: Overrides = None
     imports: Imports = None
     jobs: Annotated[
@@ -107,20 +109,21 @@ class ModelOptions:
 
     @contextmanager
     def at_work(self, default: str, files: Files, outputs: list[Path]) -> Iterator[Any]:
-        """The chosen model, with its workers running, once `outputs` are known to be free."""
+        """The chosen model and rule, with the workers running, if `outputs` may be written."""
         from cloudvigil.core.plugins import import_files
         from cloudvigil.core.saving.storage import saved_files
         from cloudvigil.parallel import spread
-        from cloudvigil.workflows.models import choose_model
+        from cloudvigil.workflows.models import choose_model, read_config
 
         saved = saved_files(Path(self.model)) if self.model else ()
         inputs = [*map(Path, files.paths), *filter(None, [self.config]), *saved]
         inputs += self.imports or ()
         claim(outputs, inputs, self.overwrite)
         import_files(self.imports or ())
-        model = choose_model(self.model, default, self.config, self.overrides or (), self.device)
+        settings, rule = read_config(self.config, self.overrides or ())
+        model = choose_model(self.model, default, settings, self.device)
         with spread(self.jobs, self.scheduler):
-            yield model
+            yield model, rule
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -32,7 +32,7 @@ def incident_report(
     excerpts: Sequence[Excerpt],
 ) -> Report:
     """`facts` say what was read, learnt from and checked. `excerpts` are of the worst incidents."""
-    anomalies, silences = worst_first(alerts), alerts[alerts["kind"] != ANOMALY]
+    anomalies, silences = alerts[alerts["kind"] == ANOMALY], alerts[alerts["kind"] != ANOMALY]
     sections = [Section("Fleet", _heat_maps(scores))]
     if len(anomalies):
         plots: list[Block] = [_incident(item, scores.threshold) for item in excerpts]
@@ -48,7 +48,7 @@ def incident_report(
 
 def headline(alerts: pd.DataFrame) -> str:
     """Such as "3 incidents on 2 VMs, and 1 gap in the data"."""
-    anomalies = worst_first(alerts)
+    anomalies = alerts[alerts["kind"] == ANOMALY]
     found = (
         f"{counted(len(anomalies), 'incident')} on {counted(anomalies['entity'].nunique(), 'VM')}"
     )
@@ -56,11 +56,6 @@ def headline(alerts: pd.DataFrame) -> str:
     return (found if len(anomalies) else "No incidents") + (
         f", and {counted(gaps, 'gap')} in the data" if gaps else ""
     )
-
-
-def worst_first(alerts: pd.DataFrame) -> pd.DataFrame:
-    """The anomalies among the alerts, by falling score."""
-    return alerts[alerts["kind"] == ANOMALY].sort_values("score", ascending=False, kind="stable")
 
 
 def alert_cells(alerts: pd.DataFrame) -> pd.DataFrame:
@@ -71,6 +66,7 @@ def alert_cells(alerts: pd.DataFrame) -> pd.DataFrame:
             "VM": alerts["entity"],
             "Start (UTC)" if dated else "Start": alerts["start"].map(moment),
             "End": alerts["end"].map(moment).astype("str") + np.where(alerts["open"], "+", ""),
+            "Severity": alerts["severity"],
             "Score": alerts["score"].map(number),
             "Fault": alerts["fault"].fillna(""),
             "Metric": alerts["metric"].fillna(""),

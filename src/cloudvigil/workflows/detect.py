@@ -1,6 +1,6 @@
 """`detect`: learn from the early rows, check the rest, and report the incidents."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from cloudvigil.alerting import Alerts, find_alerts
-from cloudvigil.alerting.alerts import NO_DATA
+from cloudvigil.alerting import AlertRule, Alerts, Groups, find_alerts
+from cloudvigil.alerting.alerts import ANOMALY, NO_DATA
 from cloudvigil.alerting.excerpts import Excerpt, excerpts
 from cloudvigil.core.arrays import Bools
 from cloudvigil.core.errors import InputError, counted, listed
@@ -42,14 +42,17 @@ class Incidents(Findings):
     scores : Scores
         One per row that was checked, by VM and time.
     alerts : Alerts
-        The incidents and the silences.
+        The incidents and the silences, worst first.
+    groups : Groups
+        The events that they make up, each with its likely origin, worst first.
     """
 
-    TABLES: ClassVar = ("scores", "alerts")
+    TABLES: ClassVar = ("scores", "alerts", "groups")
 
     model: Detector
     scores: Scores
     alerts: Alerts
+    groups: Groups
     _excerpts: list[Excerpt]
 
     @cached_property
@@ -62,7 +65,7 @@ class Incidents(Findings):
         alerts = self.alerts.to_frame()
         yield f"\n{incidents.headline(alerts)}."
         kinds = {
-            "incidents": incidents.worst_first(alerts),
+            "incidents": alerts[alerts["kind"] == ANOMALY],
             "gaps": alerts[alerts["kind"] == NO_DATA],
         }
         for what, own in kinds.items():
@@ -78,6 +81,7 @@ def detect(
     data: DataSource,
     train_until: str | int | date | None = None,
     model: ModelChoice = None,
+    rule: AlertRule | Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Incidents:
     """Find the incidents in telemetry, as `cloudvigil detect` does, with no labels and no tuning.
@@ -96,13 +100,15 @@ def detect(
     model : Detector, str or path, optional
         A detector, its registered name, or the folder of a saved one. An unfitted model is cloned
         and fitted, and a fitted one is used as it is. The default is a `FleetDetector`.
+    rule : AlertRule or dict, optional
+        Changes to the model's own rule, such as `meanings` and `maintenance`.
     **options
         The command's options for reading, such as `timezone="Europe/Berlin"` or `metrics=["cpu"]`.
 
     Returns
     -------
     Incidents
-        With `scores`, `alerts`, `notes` and `save(folder)`.
+        With `scores`, `alerts`, `groups`, `notes` and `save(folder)`.
 
     Examples
     --------
@@ -126,7 +132,8 @@ def detect(
             "then pass its folder as --model"
         )
     reading = read_for(detector, data, **options)
-    rows = reading.data
+    rule = detector.alert_rule.changed_by(rule)
+    rows = rule.outside_maintenance(reading.data)
     if train_until is not None:
         early = _before(rows, train_until, options.get("timezone"), detector.fitted)
     else:
@@ -136,10 +143,13 @@ def detect(
     with noting_warnings(reading):
         learnt = _learn(detector, past)
         assessment = detector.assess(checked, past)
-    scores, alerts = assessment.scores, find_alerts(detector, assessment, past)
+    scores, alerts = assessment.scores, find_alerts(detector, assessment, past, rule)
+    alerts = alerts.worst_first()
     facts = [learnt, *_what_was_checked(detector, checked, scores)]
-    worst = incidents.worst_first(alerts.to_frame())[: incidents.MOST_PLOTS]
-    return Incidents(reading, facts, detector, scores, alerts, excerpts(rows, assessment, worst))
+    worst = alerts[alerts["kind"] == ANOMALY][: incidents.MOST_PLOTS].to_frame()
+    return Incidents(
+        reading, facts, detector, scores, alerts, alerts.groups(), excerpts(rows, assessment, worst)
+    )
 
 
 def _before(data: Telemetry, until: str | int | date, zone: str | None, fitted: bool) -> Bools:
@@ -193,11 +203,16 @@ def _what_was_checked(model: Detector, checked: Telemetry, scores: Scores) -> li
     if unscored.any():
         vms = np.array(checked.entities)[np.unique(checked.codes[unscored])]
         facts.append(
-            f"No score for {counted(int(unscored.sum()), 'row')} of {listed(vms)}: empty, or "
-            "in the warm-up after a start or a gap."
+            f"No score for {counted(int(unscored.sum()), 'row')} of {listed(vms)}: empty, "
+            "in maintenance, or in the warm-up after a start or a gap."
         )
     if scores.imputed:
         facts.append(f"Bridged {counted(scores.imputed, 'empty cell')} with what came before.")
+    if learnt := int(model.inputs.seen(checked).sum()):
+        facts.append(
+            f"The model learnt from {learnt:,} of these rows, so an incident among them may pass "
+            "for normal; --train-until leaves them out."
+        )
     if unused := [name for name in checked.metrics if name not in model.inputs.metrics]:
         facts.append(f"The model does not know {listed(unused)}.")
     return facts

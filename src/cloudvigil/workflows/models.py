@@ -1,10 +1,11 @@
 """Choosing the model of a command, and `fit`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from cloudvigil.alerting.rule import AlertRule
 from cloudvigil.core.errors import ConfigError
 from cloudvigil.core.estimators.estimator import Estimator
 from cloudvigil.core.estimators.model import load
@@ -16,29 +17,37 @@ from cloudvigil.workflows.sources import DataSource, read_for
 ModelChoice: TypeAlias = Estimator | str | os.PathLike[str] | None
 
 
+def read_config(config: Path | None, overrides: Sequence[str]) -> tuple[dict[str, Any], AlertRule]:
+    """A model's settings from a YAML file and from `--set`, and apart from them their `rule`."""
+    settings = with_overrides(read_yaml(config) if config else {}, overrides)
+    with within(f"{config}: rule" if config else "rule"):
+        rule = settings.pop("rule", None) or {}
+        if not isinstance(rule, dict):
+            raise ConfigError("expected lines of `key: value`")
+        return settings, AlertRule(**rule)
+
+
 def choose_model(
     choice: ModelChoice,
     default: str,
-    config: Path | None = None,
-    overrides: Sequence[str] = (),
+    settings: Mapping[str, Any] | None = None,
     device: Device | None = None,
 ) -> Any:
     """The model itself, the one saved in that folder, or a new one of that name.
 
-    A new model's settings come from the YAML file `config` and then from `overrides`. Without a
-    `choice`, its name is the config's `model`, or else `default`.
+    Without a `choice`, a new model's name is the `model` among its `settings`, or else `default`.
     """
     if not isinstance(choice, str | os.PathLike | None):
         return choice
     name = choice and os.fspath(choice)
     if name and choice not in model_names() and (Path(name).exists() or "/" in name):
-        if config or overrides:
+        if settings:
             raise ConfigError(f"{name} is already fitted, so --config and --set cannot change it")
         return load(name, device)
-    settings = with_overrides(read_yaml(config) if config else {}, overrides)
+    settings = dict(settings or {})
     in_config = settings.pop("model", default)
     chosen = model_class(name or str(in_config))
-    with within(config or chosen.registered_as):
+    with within(chosen.registered_as):
         return chosen(**settings).clone_on(device)
 
 
@@ -57,7 +66,9 @@ def name_of(model: object) -> str:
     return str(vars(type(model)).get("registered_as", type(model).__name__))
 
 
-def fit(data: DataSource, model: Any, labels: str | None = None, **options: Any) -> Estimator:
-    """A clone of `model`, fitted on all of `data`. `labels` names a column."""
+def fit(
+    data: DataSource, model: Any, labels: str | None, rule: AlertRule, **options: Any
+) -> Estimator:
+    """A clone of `model`, fitted on `data` outside the rule's maintenance. `labels` is a column."""
     fresh = own_copy(model.clone(), Estimator, options.get("timezone"))
-    return fresh.fit(read_for(fresh, data, **options).data, labels)
+    return fresh.fit(rule.outside_maintenance(read_for(fresh, data, **options).data), labels)

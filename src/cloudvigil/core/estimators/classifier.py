@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from cloudvigil.alerting.episodes import AlertRule
+from cloudvigil.alerting.rule import AlertRule
 from cloudvigil.core.arrays import Array, Floats
 from cloudvigil.core.errors import InputError, listed
 from cloudvigil.core.estimators.detector import Detector, DetectorStream, after_past

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from cloudvigil.alerting.alerts import Alerts
-from cloudvigil.alerting.episodes import AlertRule
+from cloudvigil.alerting.rule import AlertRule
 from cloudvigil.alerting.tracker import find_alerts
 from cloudvigil.core.arrays import Array, Bools, Floats, Ints
 from cloudvigil.core.errors import DataWarning, InputError, listed
@@ -159,8 +159,10 @@ class Detector(Estimator):
         rule : AlertRule, optional
             How rows above the threshold become alerts, in place of the model's `alert_rule`.
         """
-        history = None if past is None else self.inputs.conform(past)[0]
-        return find_alerts(self, self.assess(data, history), history, rule)
+        outside = (rule or self.alert_rule).outside_maintenance
+        rows = outside(self.inputs.conform(data)[0])
+        history = None if past is None else outside(self.inputs.conform(past)[0])
+        return find_alerts(self, self.assess(rows, history), history, rule)
 
     def as_sklearn(self) -> "SklearnDetector":
         """Wrap this model as a scikit-learn estimator, for `Pipeline` and `GridSearchCV`.

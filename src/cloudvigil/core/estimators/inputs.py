@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -91,10 +92,15 @@ class Inputs:
         limits = carry_limits(data)
         slow = np.vstack([limits, limits.max(axis=0)]) if limits.max() > CARRY_LIMIT else None
         columns = data.metrics, tuple(data.categories)
-        levels = Levels.of(data, NANOSECONDS_PER_DAY * (1 if data.dated else step / ASSUMED_STEP))
-        return cls(*columns, data.dated, step, data.entities, _medians(data), slow, levels)
+        inputs = cls(*columns, data.dated, step, data.entities, _medians(data), slow)
+        return replace(inputs, levels=Levels.of(data, inputs.day))
 
     @property
+    def day(self) -> float:
+        """The length of a day in ticks."""
+        return NANOSECONDS_PER_DAY / self.duration * self.step
+
+    @cached_property
     def usual_levels(self) -> Levels:
         """Where each training VM's metrics lay, and last where any other VM's may."""
         return self.levels or Levels.flat(self.medians)
@@ -110,9 +116,18 @@ class Inputs:
             return np.broadcast_to(CARRY_LIMIT, (len(entities), len(self.metrics)))
         return self.slow_limits[self.places(entities)]
 
+    def seen(self, data: Telemetry) -> Bools:
+        """The dated rows of `data` that lie within their VM's training rows."""
+        first, last = self.usual_levels.period[self.places(data.entities)].T
+        return (first[data.codes] <= data.ticks) & (data.ticks <= last[data.codes]) & self.dated
+
     def places(self, entities: Sequence[str]) -> Ints:
         """Each VM's position among the training VMs, or -1."""
-        return pd.Index(self.entities).get_indexer(pd.Index(entities, dtype="str"))
+        return np.array([self._places.get(name, -1) for name in entities], np.int64)
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.entities)}
 
     @property
     def duration(self) -> int:

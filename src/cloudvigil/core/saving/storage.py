@@ -163,6 +163,8 @@ def _pack(value: Any, arrays: dict[str, Array]) -> Any:
             return {"tuple": _pack(list(value), arrays)}
         case dict() if all(isinstance(key, str) for key in value):
             return {"dict": pack_all(value)}
+        case np.ndarray() if names := value.dtype.names:
+            return {"records": pack_all({name: value[name] for name in names})}
         case np.ndarray() if value.dtype.kind in "OU":
             return {"text": _pack(value.tolist(), arrays)}
         case np.ndarray():
@@ -207,6 +209,10 @@ def _unpack(tree: Any, arrays: dict[str, Array], version: int) -> Any:
             return tuple(unpack(items))
         case {"dict": items}:
             return {key: unpack(item) for key, item in items.items()}
+        case {"records": packed}:
+            fields = unpack({"dict": packed})
+            layout = np.dtype([(name, array.dtype) for name, array in fields.items()], align=True)
+            return np.asarray(np.rec.fromarrays(list(fields.values()), layout)).view(layout)
         case {"text": items}:
             return np.array(unpack(items), dtype=object)
         case {"array": name, "dtype": dtype}:

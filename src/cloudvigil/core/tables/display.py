@@ -1,7 +1,7 @@
 """Results that display, index and compare like tables."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 from typing import Any
 
@@ -51,7 +51,7 @@ class ResultTable(Tabular):
             return self._frame.iloc[key].copy()
         chosen = self._frame[key]
         if isinstance(chosen, pd.DataFrame) and chosen.columns.equals(self._frame.columns):
-            return type(self)(chosen.reset_index(drop=True))
+            return replace(self, _frame=chosen.reset_index(drop=True))
         return chosen
 
     def __eq__(self, other: object) -> bool:

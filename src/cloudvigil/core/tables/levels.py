@@ -6,12 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from cloudvigil.core.arrays import Floats
+from cloudvigil.core.arrays import Floats, Ints
 from cloudvigil.core.saving.storage import storable
 from cloudvigil.core.tables.telemetry import Telemetry
 
 HOURS = 24
 _ROWS_SAMPLED = 1021  # A prime, so that the sample does not lock on to a cycle.
+_NO_PERIOD = (0, -1)
 _SHARES = {"least": 0.002, "low": 0.05, "median": 0.5, "high": 0.95, "peak": 0.99}
 
 
@@ -29,8 +30,8 @@ class Levels:
     """The 99th percentile, which a few glitches do not move."""
     daily: Floats
     """VMs by hours of the day by metrics: how far that hour usually lies above the others."""
-    rows: Floats
-    """How many rows each VM had."""
+    period: Ints
+    """The times of each VM's first and last rows."""
 
     @classmethod
     def of(cls, data: Telemetry, day: float) -> Self:
@@ -48,14 +49,15 @@ class Levels:
         daily = (np.nan_to_num(departures) @ in_hour / np.maximum(readings, 1)).swapaxes(1, 2)
         daily[np.ptp(data.ticks[rows], axis=1) < day] = 0
         by_vm = (least, low, median, high, peak, daily.astype(np.float32))
-        return cls(*[*map(_with_others, by_vm), np.append(data.lengths, 0.0)])
+        period = np.vstack([data.ticks[rows[:, [0, -1]]], _NO_PERIOD])
+        return cls(*[*map(_with_others, by_vm), period])
 
     @classmethod
     def flat(cls, medians: Floats) -> Self:
         """From the medians alone, which is all that a model in format 1 kept."""
         daily = np.zeros((len(medians), HOURS, medians.shape[1]), np.float32)
-        rows = np.append(np.full(len(medians) - 1, np.inf), 0)
-        return cls(medians, medians, medians, medians, medians, daily, rows)
+        period = np.tile(_NO_PERIOD, (len(medians), 1))
+        return cls(medians, medians, medians, medians, medians, daily, period)
 
 
 def _with_others(by_vm: Floats) -> Floats:

@@ -22,14 +22,16 @@ _KINDS = {
     "size": r"capacity|cores|limit|provisioned|quota|size|cached?(?! hit| miss)|buff(ers)?",
     "success": r"success\w*|availability|up|healthy|hits?|ok",
     "spare": r"idle|id|free|avail(able)?|remaining|unused|spare|headroom|credits? balance",
-    "error": r"err(or)?s?|fail\w*|5xx|timeouts?|drop\w*|loss|retrans\w*|restarts?|miss(es)?|oom",
+    "error": r"err(or)?s?|fail\w*|5xx|timeouts?|drop\w*|loss|retrans\w*|restarts?|miss(es)?|oom"
+    r"|exceptions?|faults?|rejected|refused|aborted|crash\w*",
     "wait": r"\w*wait\w*|wa|steal|st|throttl\w*|pressure",
     "delay": r"latency|duration|delay|lag|rtt|(response|service|query) time|p(50|9\d+)",
     "load": r"cpu\w*|processor|gpu|mem(ory)?\w*|ram|rss|heap|swap\w*|load\d*|queue\w*|backlog"
     r"|used|usage|util\w*|busy|temp(erature)?|us|usr|sy|inodes?|filesystem|fs",
     "storage": r"disk\w*|reads?|writes?|written|iops|io|volume",
     "traffic": r"req(uest)?s?|[qrt]ps|queries|traffic|throughput|net(work)?|[rt]x|receive\w*|sent"
-    r"|transmit\w*|sessions?|connections?|orders|transactions|messages|packets|workload",
+    r"|transmit\w*|sessions?|connections?|orders|transactions|messages|packets|workload|calls"
+    r"|ops|rpm|http|visits|views|users|logins|checkouts|payments|events|bandwidth|[ie]n?gress",
 }
 _LEAST_SHARE = {"error": 0.01, "success": 0.01, "wait": 0.1, "delay": 0.02}
 """Of the kinds that users feel at once, the share of the range below which nothing matters."""
@@ -68,6 +70,9 @@ class Meaning(Settings):
     """A change of this size deserves a warning if it lasts."""
     serious_share: float | None = Field(default=None, gt=0)
     """So does a change by this share of the usual level, as for latency and errors."""
+    holds: bool = True
+    """Whether a serious change stays an alert until it is undone. For a metric whose name says
+    nothing, it does not unless `worse` is given."""
     fills: bool = False
     """Whether it is a store that can run out, such as disk space or memory."""
 
@@ -118,7 +123,8 @@ def meanings_from(
         if not matches:
             raise ConfigError(f"meanings: no metric {pattern!r}; {suggest(pattern, metrics)}")
         for name in matches:
-            found[name] |= meaning.model_dump(exclude_unset=True)
+            stated = meaning.model_dump(exclude_unset=True)
+            found[name] |= ({"holds": True} if "worse" in stated else {}) | stated
     return {name: Meaning(**settings) for name, settings in found.items()}
 
 
@@ -164,4 +170,4 @@ def _inferred(name: str, scale: float, signed: bool) -> dict[str, Any]:
             "worse": "high" if kind == "storage" else "either",
             "serious_change": serious or None,
         }
-    return known | {"serious_change": scale or None}
+    return known | {"serious_change": scale or None, "holds": False}

@@ -65,10 +65,10 @@ class StepScorer:
 
     def _use(self, model: Detector) -> None:
         model.place(self._config.device)  # It may come from a checkpoint.
-        self.model, self.stream = model, AlertStream(model)
-        if changes := self._config.rule:
-            given = changes.model_dump(exclude_unset=True)
-            self.stream.rule = self.stream.rule.model_copy(update=given)
+        self.model, self.stream = (
+            model,
+            AlertStream(model, model.alert_rule.changed_by(self._config.rule)),
+        )
         self.learner = cast("AdaptiveClassifier", model) if self._config.labels else None
 
     @property
