@@ -144,9 +144,8 @@ class Episodes:
         onsets = np.count_nonzero(running_out[1:] > running_out[:-1])
         onsets += np.count_nonzero(running_out[rows.offsets[:-1]])
         periods = rows.ticks[flagged.rows] // timing.pause  # A VM begins at most one in each.
-        fresh = self.blank(
-            onsets + np.count_nonzero(np.diff(periods)) + min(len(slots), len(periods)), len(scales)
-        )
+        onsets += np.count_nonzero(np.diff(periods)) + min(len(slots), len(periods))
+        fresh = self.blank(int(onsets), len(scales))
         records, parts = (np.concatenate([getattr(self, n), getattr(fresh, n)]) for n in vars(self))
 
         latest, holders = np.full(len(echoes), NONE), np.full(echoes.shape, NONE)

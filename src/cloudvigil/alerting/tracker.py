@@ -187,7 +187,10 @@ class AlertTracker:
         stores = np.full(len(inputs.metrics), NONE)
         stores[self._stores] = range(len(self._stores))
         hours = (data.ticks / (inputs.day / HOURS)).astype(np.int64) % HOURS
-        values, running_out = np.ascontiguousarray(data.values, float), ~np.isnan(days_left).all(1)
+        values, running_out = (
+            np.ascontiguousarray(data.values, float),
+            np.isfinite(days_left).sum(1) > 0,
+        )
         timing = Timing(
             self.pause,
             (self.rule.accept_after or np.inf) * self._day / 86_400,
