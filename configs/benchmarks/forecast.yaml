@@ -4,8 +4,11 @@ seeds: 1
 datasets:
   bitbrains: {metrics: [disk, network]}
   # The columns of these two sets have no names; these are the first and two others.
-  asd: {metrics: [m1, m7, m13]}
-  smd: {metrics: [m1, m7, m13]}
+  asd: {metrics: [m1, m7, m13], entities: [omi-1, omi-3, omi-5, omi-7, omi-9, omi-11]}
+  smd:
+    metrics: [m1, m7, m13]
+    entities: [machine-1-2, machine-1-3, machine-1-5, machine-1-7, machine-1-8, machine-2-1,
+      machine-2-3, machine-2-4, machine-2-7, machine-3-2, machine-3-4, machine-3-5]
 
 experiments:
   five-minutes: &rolling

@@ -2,7 +2,11 @@ title: The recommended models and the SOM on real servers, for the regression ga
 seeds: 1
 
 datasets:
-  asd-load: {source: asd, metrics: [m1, m7, m13]}
+  smd:
+    entities: [machine-1-2, machine-1-3, machine-1-5, machine-1-7, machine-1-8, machine-2-1,
+      machine-2-3, machine-2-4, machine-2-7, machine-3-2, machine-3-4, machine-3-5]
+  asd: &asd {entities: [omi-1, omi-3, omi-5, omi-7, omi-9, omi-11]}
+  asd-load: {<<: *asd, source: asd, metrics: [m1, m7, m13]}
 
 models:
   fleet-forecaster: {samples: 20000}

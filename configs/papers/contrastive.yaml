@@ -13,6 +13,10 @@ datasets:
     steps: 2016
     faults: [memory_leak, cpu_hog, network_hog, disk_hog]
     clean_share: 0
+  smd:
+    entities: [machine-1-2, machine-1-3, machine-1-5, machine-1-7, machine-1-8, machine-2-1,
+      machine-2-3, machine-2-4, machine-2-7, machine-3-2, machine-3-4, machine-3-5]
+  asd: {entities: [omi-1, omi-3, omi-5, omi-7, omi-9, omi-11]}
 
 models:
   # The paper's method, on 200 batches of 64 in place of its default of up to 2,500 of 128.

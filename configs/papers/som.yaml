@@ -6,6 +6,10 @@ datasets:
   # A week of five-minute steps. The paper's VMs are alike; domains need a mixed fleet.
   alike-fleet: {source: simulated, vms: 100, steps: 2016, roles: [web]}
   mixed-fleet: {source: simulated, vms: 100, steps: 2016}
+  smd:
+    entities: [machine-1-2, machine-1-3, machine-1-5, machine-1-7, machine-1-8, machine-2-1,
+      machine-2-3, machine-2-4, machine-2-7, machine-3-2, machine-3-4, machine-3-5]
+  asd: {entities: [omi-1, omi-3, omi-5, omi-7, omi-9, omi-11]}
 
 models:
   # The paper's set-up as we read it: one domain, min-max scaling, each sample used once.

@@ -67,6 +67,30 @@ def test_a_pickle_that_holds_anything_else_is_refused(load):
         load("asd", {"processed/omi-1_train.pkl": pickle.dumps(os.getcwd)})
 
 
+def test_jumpstarter(load):
+    parts = {"train": "5,1e8\n", "test": "6,2e8\n7,3e8\n", "test_label": "0\n1\n"}
+    data = load("jumpstarter", {f"Dataset2/{p}/service2.csv": text for p, text in parts.items()})
+    assert (data.entities, data["m2"].tolist()) == (("service2",), [1e8, 2e8, 3e8])
+    assert data["split"].tolist() == ["train", "test", "test"]
+    assert (data["label"][1:].tolist(), data.ticks[1]) == ([0, 1], 300e9)
+
+
+def test_cloud_monitoring_merges_repeats_and_keeps_their_anomaly(load):
+    quoted = '"TimeStamp","Value","Label"\n"2020-01-01T00:00:00Z","4","0"\n'
+    rows = ["00:00:00,1,0", "01:00:00,2,0", "01:00:00,4,1", "02:00:00,,0"]
+    plain = "TimeStamp,Value,Label\n" + "".join(f"2020-01-01 {row}\n" for row in rows)
+    data = load("cloud-monitoring", {"rate/a-01.csv": plain, "data/lag/b-01.csv": quoted})
+    assert (data.entities, data["label"].tolist()) == (("a-01", "b-01"), [0, 1, 0, 0])
+    np.testing.assert_array_equal(data["value"], [1, 3, np.nan, 4])
+
+
+def test_the_google_machine_as_a_python_2_pickle_of_scalars(load):
+    dtype = b"cnumpy\ndtype\n(S'f8'\nI0\nI1\ntR"
+    half = b"S'" + b"\\x00" * 6 + b"\\xe0?'\n"
+    content = b"(lcnumpy.core.multiarray\nscalar\n(" + dtype + half + b"tRa."
+    assert load("google-machine", {"machine.pkl": content})["cpu"].tolist() == [0.5]
+
+
 def test_a_missing_part_is_named(load):
     with pytest.raises(InputError, match=r"cannot read smd.*test.machine-1-1.txt is missing"):
         load("smd", {"train/machine-1-1.txt": "1,2\n"})

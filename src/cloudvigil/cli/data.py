@@ -30,13 +30,21 @@ def list_sets(data_dir: DataDir = None) -> None:
 
 @app.command()
 def fetch(
-    name: Annotated[str, typer.Argument(help="A name from `data list`.")], data_dir: DataDir = None
+    name: Annotated[str, typer.Argument(help="A name from `data list`.")],
+    all_machines: Annotated[
+        bool, typer.Option("--all", help="Also the machines that the project's figures leave out.")
+    ] = False,
+    data_dir: DataDir = None,
 ) -> None:
     """Download a data set from its makers and verify its checksums."""
-    from cloudvigil.data.catalogue import dataset_named, fetch
+    from cloudvigil.data.catalogue import dataset_named
+    from cloudvigil.data.fetch import fetch
 
     dataset = dataset_named(name)
-    typer.echo(f"{name} is in {fetch(dataset, data_dir)}. Please credit {dataset.makers}.")
+    folder = fetch(dataset, data_dir, all_machines)
+    typer.echo(f"{name} is in {folder}. Please credit {dataset.makers}.")
+    if dataset.measured and not all_machines:
+        typer.echo(f"This fetched {len(dataset.measured)} machines; --all gets the others too.")
 
 
 @app.command()

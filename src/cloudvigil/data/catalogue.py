@@ -5,23 +5,11 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from http.client import HTTPException
-from importlib.resources import files
 from pathlib import Path
-from urllib.request import urlopen
 
-import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
-from cloudvigil.core.errors import (
-    CloudvigilError,
-    ConfigError,
-    InputError,
-    MissingDataError,
-    suggest,
-)
-from cloudvigil.core.saving.files import write_atomically
+from cloudvigil.core.errors import ConfigError, InputError, MissingDataError, suggest
 from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.data.loaders import intrusion, servers, services, traces
 
@@ -42,7 +30,9 @@ class Dataset:
     """The set is present if any of these matches in its folder."""
     loader: Callable[[Path], Telemetry]
     download_root: str | None = None
-    """Set if `fetch` can get it: the files are listed in `checksums/<folder>.txt`."""
+    """Set if `fetch` can get it: `checksums/<name or folder>.txt` lists the files."""
+    measured: tuple[str, ...] = ()
+    """The machines behind the project's figures, if not all. `fetch` gets these by default."""
     placement: str = ""
 
     def path(self, data_dir: Path | None) -> Path:
@@ -146,6 +136,11 @@ _ALL = (
         loader=servers.load_smd,
         download_root=f"{_GITHUB}/NetManAIOps/OmniAnomaly/"
         "7fb0e0acf89ea49908896bcc9f9e80fcfff6baf4/ServerMachineDataset/",
+        measured=tuple(
+            f"machine-{group}-{number}"
+            for group, numbers in {1: (2, 3, 5, 7, 8), 2: (1, 3, 4, 7), 3: (2, 4, 5)}.items()
+            for number in numbers
+        ),
     ),
     Dataset(
         "asd",
@@ -157,6 +152,32 @@ _ALL = (
         patterns=("train/omi-*", "processed/omi-*"),
         loader=servers.load_asd,
         download_root=f"{_GITHUB}/zhhlee/InterFusion/8c85d511c1f070669ba8c5cf097b8fa4a202d15b/data/",
+        measured=tuple(f"omi-{number}" for number in range(1, 13, 2)),
+    ),
+    Dataset(
+        "jumpstarter",
+        "JumpStarter's Dataset2",
+        makers="Ma et al., USENIX ATC 2021",
+        terms="MIT",
+        address="https://github.com/NetManAIOps/JumpStarter",
+        folder="jumpstarter",
+        patterns=("Dataset2/train/service*",),
+        loader=servers.load_jumpstarter,
+        download_root=f"{_GITHUB}/NetManAIOps/JumpStarter/"
+        "b77022f1ee0b37decfb848fb1ced4707573c2529/dataset/",
+        measured=tuple(f"service{number}" for number in range(0, 30, 2)),
+    ),
+    Dataset(
+        "cloud-monitoring",
+        "Cloud Monitoring Dataset",
+        makers="Microsoft, labelled by or with its domain experts",
+        terms="MIT",
+        address="https://github.com/microsoft/cloud-monitoring-dataset",
+        folder="cloud-monitoring",
+        patterns=("**/*.csv*",),
+        loader=services.load_cloud_monitoring,
+        download_root=f"{_GITHUB}/microsoft/cloud-monitoring-dataset/"
+        "6a07a53c2fac495fb6831811df4c980d6c04bd10/data/",
     ),
     _nab("nab-cloudwatch", "realAWSCloudwatch", "AWS CloudWatch series"),
     _nab("nab-known-cause", "realKnownCause", "series with known causes"),
@@ -180,7 +201,8 @@ _ALL = (
         folder="google",
         patterns=("GCD_VMs*",),
         loader=traces.load_google_jobs,
-        placement="GCD_VMs.tar.gz or the folder GCD_VMs",
+        download_root=f"{_GITHUB}/HiPro-IT/CPU-and-Memory-resource-usage-from-Google-Cluster-Data/"
+        "327b8ce301d43fd09e0a6b63279edca0728d1af8/",
     ),
     Dataset(
         "google-machine",
@@ -189,9 +211,10 @@ _ALL = (
         terms="see the makers' page",
         address="https://github.com/UniqueAndys/Host-Load-Prediction-with-LSTM",
         folder="google",
-        patterns=("machine_cpu.txt*",),
+        patterns=("machine_cpu.txt*", "machine.pkl"),
         loader=traces.load_google_machine,
-        placement="one machine's CPU rates, one a line, as machine_cpu.txt",
+        download_root=f"{_GITHUB}/UniqueAndys/Host-Load-Prediction-with-LSTM/"
+        "cb4997a68123caad649175d987dffe0627691db0/Google_cluster_data/plot/",
     ),
     _ton_iot("memory"),
     _ton_iot("disk"),
@@ -270,44 +293,6 @@ def load_dataset(name: str, data_dir: str | Path | None = None) -> Telemetry:
         return dataset.loader(folder)
     except (OSError, EOFError, KeyError, ValueError) as error:
         raise InputError(f"cannot read {name} from {folder}: {error}") from error
-
-
-def checksums(dataset: Dataset) -> dict[str, str]:
-    """The checksum of each file to download, by its path under the set's folder."""
-    listing = files("cloudvigil.data") / "checksums" / f"{dataset.folder}.txt"
-    return {path: digest for digest, path in map(str.split, listing.read_text().splitlines())}
-
-
-def checksum(name: str, content: bytes) -> str:
-    """The SHA-256 of a file; for ASD's pickles, of the values inside, in hundredths."""
-    if name.endswith(".pkl"):
-        content = np.rint(100 * servers.unpickle_array(content)).astype("<i4").tobytes()
-    return hashlib.sha256(content).hexdigest()
-
-
-def fetch(dataset: Dataset, data_dir: Path | None = None) -> Path:
-    """Download the files that are not there yet, and return the set's folder."""
-    if dataset.download_root is None:
-        raise MissingDataError(
-            f"{dataset.name} cannot be fetched automatically (terms: {dataset.terms}): "
-            + dataset.how_to_get(data_dir)
-        )
-    folder = dataset.path(data_dir)
-    for name, expected in tqdm(checksums(dataset).items(), dataset.name, unit="file", disable=None):
-        path, address = folder / name, dataset.download_root + name
-        if path.exists() or path.with_name(f"{path.name}.gz").exists():
-            continue
-        try:
-            with urlopen(address, timeout=60) as response:
-                content = response.read()
-            if checksum(name, content) != expected:
-                raise ValueError("its checksum does not match")
-        except (OSError, HTTPException, ValueError) as error:
-            raise CloudvigilError(
-                f"could not fetch {address}: {error}. Run the command again to get the rest"
-            ) from error
-        write_atomically(path, content)
-    return folder
 
 
 RECORDINGS = {

@@ -139,8 +139,12 @@ def checksums_path(config: Path) -> Path:
 
 def data_checksums(config: Config, datasets: set[str], data_dir: Path) -> dict[str, str]:
     """Of each of these data sets that comes from files, by its name in the resolved `config`."""
-    read = ((name, make_source(config.datasets[name]).read_files(data_dir)) for name in datasets)
-    return dict(sorted((name, _checksum(data)) for name, data in read if data is not None))
+    return {
+        name: _checksum(data.select(source.entities))
+        for name in sorted(datasets)
+        for source in [make_source(config.datasets[name])]
+        if (data := source.read_files(data_dir)) is not None
+    }
 
 
 def _checksum(data: Telemetry) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 from abc import abstractmethod
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,7 +15,11 @@ from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.data import DATASETS, inject_faults, load_dataset, load_recordings, read
 from cloudvigil.data.catalogue import RECORDINGS
 from cloudvigil.data.faults import known_faults
+from cloudvigil.data.loaders import find
+from cloudvigil.data.loaders.tsb_ad import load_tsb_ad
 from cloudvigil.data.simulator import Fleet
+
+AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.resolve())]
 
 
 class Source(Settings):
@@ -109,26 +114,62 @@ class Recorded(Source):
 class File(Source):
     """Anything that `cloudvigil.read` opens."""
 
-    path: Annotated[Path, AfterValidator(lambda path: path.resolve())]
+    path: AbsolutePath
+    label: str | None = None
+    """The column of labels, if it is not called `label`."""
+    split: str | None = None
+    """The column that holds `train`, `val` and `test`, if it is not called `split`."""
 
     def checksum(self, data_dir: Path | None) -> str:
         if not self.path.is_file():
             raise MissingDataError(f"{self.path}: no such file")
-        with self.path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return _file_checksum(self.path)
 
     @property
     def credit(self) -> str:
         return f"The file {self.path.name}"
 
     def read_files(self, data_dir: Path | None) -> Telemetry:
-        return read(self.path)
+        roles = {role: name for role in ("label", "split") if (name := getattr(self, role))}
+        data = read(self.path, annotations=tuple(roles.values()))
+        named = {role: data[column] for role, column in roles.items()}
+        return data.annotate(**named)
+
+
+class TsbAd(Source):
+    """A folder of TSB-AD's CSV files."""
+
+    path: AbsolutePath
+    files: str = "*"
+    """Only the files whose names match this pattern, such as `*_SMD_*`."""
+
+    def checksum(self, data_dir: Path | None) -> str:
+        listing = [(name, _file_checksum(path)) for name, path in self._paths().items()]
+        return hashlib.sha256(repr(listing).encode()).hexdigest()
+
+    @property
+    def credit(self) -> str:
+        return (
+            f"The folder {self.path.name}, in the format of TSB-AD (Liu and Paparrizos, NeurIPS "
+            "2024), https://github.com/TheDatumOrg/TSB-AD"
+        )
+
+    def read_files(self, data_dir: Path | None) -> Telemetry:
+        return load_tsb_ad(self._paths())
+
+    def _paths(self) -> dict[str, Path]:
+        pattern = f"{self.files.removesuffix('.csv')}.csv"
+        found = find(self.path, "*.csv")
+        if paths := {name: found[name] for name in found if fnmatchcase(f"{name}.csv", pattern)}:
+            return paths
+        raise MissingDataError(f"{self.path} is no folder with files named {pattern}")
 
 
 SOURCES: dict[str, type[Source]] = {
     "simulated": Simulated,
     "recorded": Recorded,
     "file": File,
+    "tsb-ad": TsbAd,
     **dict.fromkeys(DATASETS, Public),
 }
 
@@ -139,6 +180,11 @@ def make_source(settings: dict[str, Any]) -> Source:
     if name not in SOURCES:
         raise ConfigError(f"unknown source {name!r}; {suggest(name, SOURCES)}")
     return SOURCES[name](**settings)
+
+
+def _file_checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @lru_cache(maxsize=2)

@@ -1,7 +1,14 @@
 """Loaders for public data sets, which read the files as their makers ship them, or gzipped."""
 
+import io
+import pickle
 import re
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cloudvigil.core.arrays import Array
 
 
 def find(folder: Path, pattern: str) -> dict[str, Path]:
@@ -20,3 +27,28 @@ def one(folder: Path, pattern: str) -> Path:
 
 def _counting_order(name: str) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
+
+
+class _ArrayUnpickler(pickle.Unpickler):
+    """Two sets are published as pickles. This one can build numbers and call nothing else."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        allowed = {
+            "_reconstruct": np.empty(0).__reduce__()[0],
+            "_frombuffer": np.empty(0).__reduce_ex__(5)[0],
+            "scalar": lambda dtype, raw: np.frombuffer(raw.encode("latin1"), dtype)[0],
+            "encode": str.encode,
+            "ndarray": np.ndarray,
+            "dtype": np.dtype,
+        }
+        if name not in allowed:
+            raise ValueError(f"a pickle holds {module}.{name}, which is not part of an array")
+        return allowed[name]
+
+
+def unpickle_array(content: bytes) -> Array:
+    """The numeric array in a pickle."""
+    try:
+        return np.asarray(_ArrayUnpickler(io.BytesIO(content), encoding="latin1").load(), float)
+    except (pickle.UnpicklingError, EOFError) as error:
+        raise ValueError(f"a pickle is damaged: {error}") from error

@@ -1,20 +1,17 @@
-"""SMD and ASD: per server, an unlabelled training part and then a labelled test part.
+"""SMD, ASD and JumpStarter: per server, an unlabelled training part and a labelled test part.
 
 The files have no times, so each server's rows are dated from 1970-01-01 at the set's step.
 Annotations: `split`, `label`, and `causes`, the metrics blamed for the row's incident.
 """
 
-import io
-import pickle
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cloudvigil.core.arrays import Array
 from cloudvigil.core.tables.telemetry import Telemetry, concat
-from cloudvigil.data.loaders import find, one
+from cloudvigil.data.loaders import find, one, unpickle_array
 
 
 def load_smd(folder: Path) -> Telemetry:
@@ -34,11 +31,18 @@ def load_asd(folder: Path) -> Telemetry:
     return concat([_server(folder, name, arrays, 300, 1) for name, arrays in parts.items()])
 
 
+def load_jumpstarter(folder: Path) -> Telemetry:
+    """JumpStarter's Dataset2: 19 metrics in their own units, a row every five minutes."""
+    folder /= "Dataset2"
+    names = find(folder / "train", "service*.csv")
+    return concat([_server(folder, n, _from_text(folder, n, "csv"), 300, 0) for n in names])
+
+
 _PARTS = ("train", "test", "test_label")
 
 
-def _from_text(folder: Path, name: str) -> list[Array]:
-    paths = [one(folder / part, f"{name}.txt") for part in _PARTS]
+def _from_text(folder: Path, name: str, ending: str = "txt") -> list[Array]:
+    paths = [one(folder / part, f"{name}.{ending}") for part in _PARTS]
     return [pd.read_csv(path, header=None, engine="pyarrow").to_numpy(float) for path in paths]
 
 
@@ -64,27 +68,3 @@ def _server(folder: Path, name: str, parts: list[Array], seconds: int, past_end:
             "causes": causes,
         },
     )
-
-
-class _ArrayUnpickler(pickle.Unpickler):
-    """ASD is published as pickles. This one can build a numpy array and call nothing else."""
-
-    def find_class(self, module: str, name: str) -> Any:
-        allowed = {
-            "_reconstruct": np.empty(0).__reduce__()[0],
-            "_frombuffer": np.empty(0).__reduce_ex__(5)[0],
-            "encode": str.encode,
-            "ndarray": np.ndarray,
-            "dtype": np.dtype,
-        }
-        if name not in allowed:
-            raise ValueError(f"a pickle holds {module}.{name}, which is not part of an array")
-        return allowed[name]
-
-
-def unpickle_array(content: bytes) -> Array:
-    """The numeric array in one of ASD's files."""
-    try:
-        return np.asarray(_ArrayUnpickler(io.BytesIO(content), encoding="latin1").load(), float)
-    except (pickle.UnpicklingError, EOFError) as error:
-        raise ValueError(f"a pickle is damaged: {error}") from error

@@ -1,4 +1,4 @@
-"""NAB, Yahoo S5 and Nezha: series of online services, with labelled anomalies."""
+"""NAB, cloud-monitoring, Yahoo S5 and Nezha: labelled series of online services."""
 
 import json
 from pathlib import Path
@@ -20,6 +20,17 @@ def load_nab(folder: Path, group: str) -> Telemetry:
             frame.loc[frame["timestamp"].between(start, end), "label"] = 1
         frames.append(frame)
     return Telemetry.from_frame(pd.concat(frames), repeats="merge")
+
+
+def load_cloud_monitoring(folder: Path) -> Telemetry:
+    """Microsoft's series, each as a VM. Repeats are averaged, and abnormal if any of them is."""
+    frames = []
+    for name, path in find(folder, "**/*.csv").items():
+        table = pd.read_csv(path)
+        time = pd.to_datetime(table["TimeStamp"], utc=True, format="ISO8601").rename("time")
+        merged = table.groupby(time).agg(value=("Value", "mean"), label=("Label", "max"))
+        frames.append(merged.reset_index().assign(entity=name))
+    return Telemetry.from_frame(pd.concat(frames))
 
 
 # A3 and A4 also have a file of all their series side by side, which these patterns leave out.

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cloudvigil.core.arrays import Floats
 from cloudvigil.core.tables.telemetry import Telemetry, concat
-from cloudvigil.data.loaders import find, one
+from cloudvigil.data.loaders import find, one, unpickle_array
 
 FIVE_MINUTES = 300
 
@@ -56,8 +56,12 @@ def load_google_jobs(folder: Path) -> Telemetry:
 
 
 def load_google_machine(folder: Path) -> Telemetry:
-    """One machine's CPU rate over 29 days."""
-    return _from_1970("machine", np.loadtxt(one(folder, "machine_cpu.txt"), ndmin=2), ("cpu",))
+    """One machine's CPU rate over 29 days, as text or in the makers' pickle."""
+    if find(folder, "machine_cpu.txt"):
+        rates = np.loadtxt(one(folder, "machine_cpu.txt"))
+    else:
+        rates = unpickle_array((folder / "machine.pkl").read_bytes())
+    return _from_1970("machine", rates.reshape(-1, 1), ("cpu",))
 
 
 def _from_1970(name: str, values: Floats, metrics: tuple[str, ...]) -> Telemetry:
