@@ -94,6 +94,12 @@ def test_series_that_nothing_tells_apart_are_refused(reading):
     assert len(reading(text, repeats="merge").data) == 80
 
 
+def test_a_rare_word_beside_repeated_rows_names_no_vm(reading):
+    table = rows(cpu=1, status=["ok"] * 20 + ["warn"] * 3 + ["ok"] * 17)
+    data = reading(csv(table, table[:4])).data
+    assert (data.entities, data.metrics, list(data.categories)) == (("vm",), ("cpu",), ["status"])
+
+
 def test_files_that_continue_or_repeat_one_another_are_one_series(reading):
     whole = rows(value=np.arange(40.0))
     parts = {"1/a.csv": whole[:20], "2/a.csv": whole[20:], "copy/a.csv": whole[5:30]}

@@ -112,8 +112,10 @@ def from_text(texts: pd.Series) -> pd.Series:
 
 def _in_the_one_order(texts: pd.Series) -> pd.Series:
     """Dates such as 13/01/2025, if either day first or month first reads all, but not both."""
+    # pandas guesses a 12-hour layout only from a time that reads the same on a 24-hour clock.
+    example = re.sub(r"\d\d?(:[\d:.]+ ?)[AP]M", r"09\1AM", texts[0])
     with warnings.catch_warnings(action="ignore"):
-        layouts = {guess_datetime_format(texts[0], dayfirst=first) for first in (True, False)}
+        layouts = {guess_datetime_format(example, dayfirst=first) for first in (True, False)}
     readings = [
         pd.to_datetime(texts, format=layout, utc=True, errors="coerce")
         for layout in layouts

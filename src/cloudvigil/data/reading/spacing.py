@@ -39,7 +39,8 @@ def side_by_side(codes: Ints, ticks: Ints) -> bool:
         return False
     steps = gaps.groupby(codes[order][1:][same]).transform("median")
     even = (steps > 0) & ((gaps - steps).abs() <= steps / 4)
-    crowded = np.diff(np.sort(ticks)) < 0.75 * steps.median()
+    by_time = np.argsort(ticks, kind="stable")
+    crowded = (np.diff(ticks[by_time]) < 0.75 * steps.median()) & (np.diff(codes[by_time]) != 0)
     # All but the longest series crowd in between its rows, however few they are.
     beside = len(codes) - np.bincount(codes).max()
     return bool(even.mean() >= 0.8 and beside > 1 and crowded.sum() >= beside / 2)
@@ -48,12 +49,9 @@ def side_by_side(codes: Ints, ticks: Ints) -> bool:
 def zigzags(codes: Ints, values: Floats) -> bool:
     """Whether readings in time order jump far more from row to row than within each code."""
     within = pd.Series(values).groupby(codes).diff().abs().median()
-    return bool(pd.Series(values).diff().abs().mean() > 5 * within + 1e-12 and _jumps(values))
-
-
-def _jumps(values: Floats) -> bool:
-    changes = np.diff(values)
-    return bool(min(np.sum(changes > 0), np.sum(changes < 0)) >= len(changes) / _MOST_INTERLEAVED)
+    changes = pd.Series(values).diff()
+    both_ways = min((changes > 0).mean(), (changes < 0).mean()) >= 1 / _MOST_INTERLEAVED
+    return bool(both_ways and changes.abs().mean() > 5 * within + 1e-12)
 
 
 def refuse_interleaved(data: Telemetry) -> None:
