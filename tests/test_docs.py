@@ -1,4 +1,4 @@
-"""The Python examples of each page run, top to bottom."""
+"""The Python examples of each page run, top to bottom, and so do those of each release."""
 
 import re
 from pathlib import Path
@@ -13,6 +13,12 @@ EXAMPLES = {
     page.name: code
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
     if (code := "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.S | re.M)))
+}
+# Programs that follow a released manual keep working. Never edit these.
+EXAMPLES |= {
+    f"{file.parent.name}/{file.stem}": file.read_text()
+    for file in sorted(ROOT.glob("tests/released/*/*.txt"))
+    if file.read_text() not in EXAMPLES.values()
 }
 
 
