@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from cloudvigil.baselines.wrapped import register_estimator as register_estimator
     from cloudvigil.core.errors import CloudvigilError as CloudvigilError
     from cloudvigil.core.errors import DataWarning as DataWarning
     from cloudvigil.core.estimators.classifier import Classifier as Classifier
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from cloudvigil.data.simulator import simulate as simulate
     from cloudvigil.fleet.detector import FleetDetector as FleetDetector
     from cloudvigil.fleet.forecaster import FleetForecaster as FleetForecaster
+    from cloudvigil.nn.detector import NeuralDetector as NeuralDetector
     from cloudvigil.workflows.detect import detect as detect
     from cloudvigil.workflows.forecast import forecast as forecast
 
@@ -38,6 +40,7 @@ _HOMES = {
     "FleetForecaster": "fleet.forecaster",
     "Forecaster": "core.estimators.forecaster",
     "FleetDetector": "fleet.detector",
+    "NeuralDetector": "nn.detector",
     "Probabilities": "core.tables.scores",
     "Scores": "core.tables.scores",
     "Stream": "core.estimators.stream",
@@ -49,6 +52,7 @@ _HOMES = {
     "model_names": "core.saving.registry",
     "read": "data.reading",
     "register": "core.saving.registry",
+    "register_estimator": "baselines.wrapped",
     "simulate": "data.simulator",
     "storable": "core.saving.storage",
 }

@@ -49,7 +49,9 @@ class Boosting(Settings):
     """The settings of a model that grows boosted trees. Such a model inherits from this too."""
 
     trees: int = Field(default=300, ge=1, le=100_000)
+    """The rounds of boosting."""
     leaves: int = Field(default=31, ge=2, le=100_000)
+    """The most leaves of a tree."""
     shrinkage: float = Field(default=0.1, gt=0, le=1)
     """Each tree's weight: LightGBM's learning rate."""
 

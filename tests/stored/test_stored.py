@@ -1,6 +1,6 @@
 """Saves in every released format still open and give the same answers.
 
-Each folder under `format-1/streams` is a stream with its model. Never rewrite one. To add one:
+Each folder under `format-*/streams` is a stream with its model. Never rewrite one. To add one:
 
     python tests/stored/test_stored.py NAME '{"setting": 1}'
 """
@@ -16,6 +16,7 @@ import pytest
 
 import cloudvigil as cv
 from cloudvigil.alerting import AlertStream
+from cloudvigil.core.saving.storage import FORMAT_VERSION
 from cloudvigil.experiments import Results
 from cloudvigil.experiments.runner import write_up
 
@@ -65,5 +66,6 @@ if __name__ == "__main__":
     name, settings = sys.argv[1], json.loads(sys.argv[2])
     new = cv.create(name, **settings).fit(rows(0, 300), "label").stream()
     new.update(rows(0, 300))
-    new.save(HERE / "format-1" / "streams" / name)
-    np.savetxt(HERE / "format-1" / "streams" / name / "expected.txt", next_answers(new), "%.7g")
+    folder = HERE / f"format-{FORMAT_VERSION}" / "streams" / name
+    new.save(folder)
+    np.savetxt(folder / "expected.txt", next_answers(new), "%.7g")

@@ -1,10 +1,11 @@
-"""The base of the detector baselines, and the floor of every table: random and robust z-scores."""
+"""The base of the detector baselines, and the simplest of them: random, robust z-scores, PCA."""
 
 import zlib
 from abc import abstractmethod
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from cloudvigil.core.arrays import Floats
 from cloudvigil.core.estimators.detector import Detector, healthy_windows
@@ -12,6 +13,9 @@ from cloudvigil.core.estimators.inputs import Batch
 from cloudvigil.core.saving.registry import register
 from cloudvigil.core.tables.labels import Labels
 from cloudvigil.preprocessing import NoveltyDetector, Scaler, Scaling
+
+# Of scaled readings. A direction in which training never moved must not divide by zero.
+_LEAST_VARIANCE = 1e-6
 
 
 class PooledDetector(NoveltyDetector):
@@ -87,3 +91,43 @@ class RobustZScore(PooledDetector):
 
     def _novelty(self, scaled: Floats) -> Floats:
         return np.abs(scaled).max(axis=1)
+
+
+@register("pca")
+class PrincipalComponents(PooledDetector):
+    """The squared Mahalanobis distance under probabilistic PCA.
+
+    That is Hotelling's T-squared along the leading components, plus the squared reconstruction
+    error in units of the mean variance of the other components.
+
+    References
+    ----------
+    Tipping and Bishop, "Probabilistic Principal Component Analysis", Journal of the Royal
+    Statistical Society B 61(3), 1999.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import cloudvigil as cv
+    >>> rng = np.random.default_rng(0)
+    >>> in_step = rng.normal(50, 10, size=(500, 1)) + rng.normal(size=(500, 2))
+    >>> cv.create("pca").fit(in_step).score([[60, 60], [60, 40]]).flagged.tolist()
+    [False, True]
+    """
+
+    explained: float = Field(default=0.9, gt=0, le=1)
+    """The leading components are the fewest that hold this share of the variance."""
+
+    _mean: Floats
+    _whitening: Floats
+
+    def _learn(self, scaled: Floats) -> None:
+        self._mean = scaled.mean(axis=0)
+        variances, components = np.linalg.eigh(np.atleast_2d(np.cov(scaled.T, bias=True)))
+        minor = np.cumsum(variances) <= (1 - self.explained) * variances.sum()
+        if minor.any():
+            variances[minor] = variances[minor].mean()
+        self._whitening = components / np.sqrt(np.maximum(variances, _LEAST_VARIANCE))
+
+    def _novelty(self, scaled: Floats) -> Floats:
+        return np.square((scaled - self._mean) @ self._whitening).sum(axis=1)

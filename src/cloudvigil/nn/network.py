@@ -48,21 +48,27 @@ class Network(nn.Module):
         if device:
             self.to(choose_device(device))
 
+    def weights(self) -> dict[str, Array]:
+        """The parameters and buffers, by name."""
+        return {name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()}
+
+    def load_weights(self, weights: dict[str, Array]) -> Self:
+        """Take what `weights` gave, and be ready to run."""
+        try:
+            self.load_state_dict({name: torch.from_numpy(w) for name, w in weights.items()})
+        except RuntimeError as error:
+            raise InputError(f"saved weights do not fit their network: {error}") from error
+        return self.eval()
+
     def to_saved(self) -> dict[str, Any]:
         """The architecture and the weights."""
-        weights = {name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()}
-        return {"architecture": self.architecture, "weights": weights}
+        return {"architecture": self.architecture, "weights": self.weights()}
 
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> Self:
         """The network on the CPU, ready to be run."""
         with seeded(0, "cpu"):
-            network = cls(**saved["architecture"])
-        try:
-            network.load_state_dict({k: torch.from_numpy(w) for k, w in saved["weights"].items()})
-        except RuntimeError as error:
-            raise InputError(f"saved weights do not fit their network: {error}") from error
-        return network.eval()
+            return cls(**saved["architecture"]).load_weights(saved["weights"])
 
 
 def infer(

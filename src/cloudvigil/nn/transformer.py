@@ -32,7 +32,7 @@ class TransformerEncoder(Encoder):
         if width % heads:
             raise ConfigError(f"a width of {width} cannot be shared among {heads} heads")
         self.embed = nn.Linear(metrics, width)
-        self.register_buffer("positions", _sinusoids(window, width), persistent=False)
+        self.register_buffer("positions", sinusoids(window, width), persistent=False)
         self.blocks = nn.Sequential(*(_Block(width, heads, hidden, printed) for _ in range(layers)))
         self.width = width
 
@@ -60,7 +60,8 @@ class _Block(nn.Module):
         return self.feed_norm(tokens + self.feed(attended))
 
 
-def _sinusoids(steps: int, width: int) -> Tensor:
+def sinusoids(steps: int, width: int) -> Tensor:
+    """The positional encoding of Vaswani et al., as steps by width."""
     columns = torch.arange(width)
     angles = torch.arange(steps)[:, None] / 10_000 ** (columns // 2 * 2 / width)
     return torch.where(columns % 2 == 0, angles.sin(), angles.cos())
