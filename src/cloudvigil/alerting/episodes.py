@@ -145,7 +145,7 @@ class Episodes:
         onsets += np.count_nonzero(running_out[rows.offsets[:-1]])
         periods = rows.ticks[flagged.rows] // timing.pause  # A VM begins at most one in each.
         onsets += np.count_nonzero(np.diff(periods)) + min(len(slots), len(periods))
-        fresh = self.blank(int(onsets), len(scales))
+        fresh = self.blank(int(onsets) + 1, len(scales))
         records, parts = (np.concatenate([getattr(self, n), getattr(fresh, n)]) for n in vars(self))
 
         latest, holders = np.full(len(echoes), NONE), np.full(echoes.shape, NONE)
@@ -191,6 +191,7 @@ def _follow(
             if not (is_flagged or holding or rows.running_out[row] or current != NONE):
                 continue
             now = rows.ticks[row]
+            assert count < len(records)  # Compiled code would write past the end unchecked.
             swing = daily[vm, rows.hours[row]]
             seen = _Row(now, rows.values[row], swing, usual[vm], scales, echoes[slot], timing)
             current = _unless_over(records, current, seen)
@@ -210,7 +211,7 @@ def _follow(
             for metric in range(len(holder)):
                 store = rows.stores[metric]
                 days_left = np.nan if store == NONE else rows.days_left[row, store]
-                if holder[metric] == NONE and not np.isnan(days_left):
+                if holder[metric] == NONE and not np.isnan(days_left + seen.values[metric]):
                     if current != NONE and _most_blamed(parts[current]) == metric:
                         holder[metric] = current
                     else:

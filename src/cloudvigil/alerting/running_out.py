@@ -172,7 +172,7 @@ def _judge(
         own.days_left = days if days <= days_ahead and new_ground else np.nan
     elif days <= 2 * days_ahead:
         own.days_left = days
-    elif tightest > _NEARLY_FULL * size and not roomiest - room > _TIGHT * size:
+    elif tightest > _NEARLY_FULL * size and past[-per_day - 1] - room < room / (2 * days_ahead):
         own.days_left = np.nan
     if room <= _FULL * size and not np.isnan(own.days_left):
         own.days_left = 0

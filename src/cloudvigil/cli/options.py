@@ -67,7 +67,9 @@ class Files:
     categories: Annotated[list[str] | None, _option("COLUMN", "A text feature; repeatable.")] = None
     annotations: Annotated[list[str] | None, _option("COLUMN", "Not a feature; repeatable.")] = None
     timezone: Annotated[str | None, _option("ZONE", "Of zoneless times. Default: UTC.")] = None
-    date_order: Annotated[str | None, _option("dmy|mdy", "For dates such as 01/02/2025.")] = None
+    date_order: Annotated[str | None, _option("dmy|mdy|ymd", "For dates such as 01/02/2025.")] = (
+        None
+    )
     decimal: Annotated[str | None, _option("point|comma", "For numbers such as 1,234.")] = None
     columns: Annotated[str | None, _option("metrics|vms", "If there is no VM column.")] = None
     repeats: Annotated[str | None, _option("merge|refuse", "Rows of one VM and time.")] = None

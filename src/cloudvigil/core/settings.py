@@ -4,7 +4,8 @@ import inspect
 import re
 import textwrap
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, ClassVar, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.fields import FieldInfo
@@ -96,8 +97,13 @@ def _nearest_first(cls: Any) -> dict[str, FieldInfo]:
     return {name: cls.model_fields[name] for name in declared if name in cls.model_fields}
 
 
+def _type(field: FieldInfo) -> Any:
+    """Without the validators and constraints that are nested in it."""
+    return get_type_hints(SimpleNamespace(__annotations__={"type": field.annotation}))["type"]
+
+
 def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
-    parameter = inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=field.annotation)
+    parameter = inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=_type(field))
     if field.is_required():
         return parameter
     return parameter.replace(
@@ -109,7 +115,7 @@ def _entry(cls: type, name: str, field: FieldInfo) -> str:
     """A setting in numpydoc's form. One that a subclass declares again keeps its meaning."""
     inherited = (getattr(base, "model_fields", {}).get(name) for base in cls.__mro__)
     meaning = next((own.description for own in inherited if own and own.description), "")
-    kind = re.sub(r"\b(\w+\.)+(?=[A-Za-z])", "", inspect.formatannotation(field.annotation))
+    kind = re.sub(r"\b(\w+\.)+(?=[A-Za-z])", "", inspect.formatannotation(_type(field)))
     fixed = not field.is_required() and not field.default_factory
     heading = f"{name} : {kind}" + (f", default {field.default!r}" if fixed else "")
     return f"{heading}\n{textwrap.indent(meaning, '    ')}".rstrip()
