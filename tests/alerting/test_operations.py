@@ -280,6 +280,6 @@ def test_a_stream_that_is_saved_and_loaded_gives_the_batch_alerts(seed, chunks, 
 def test_a_filling_disk_whose_readings_pause_is_still_one_alert():
     frame = vm(cpu=(30, 1), disk_used_pct=(70 + 3 * np.arange(8 * DAY) / DAY, 0.1))
     frame.loc[5 * DAY - 2 : 5 * DAY + 200, "disk_used_pct"] = np.nan
-    model = cv.create("robust-z").fit(frame[: 5 * DAY])
+    model = cv.create("random").fit(frame[: 2 * DAY])
     alerts = model.alerts(frame[5 * DAY :], frame[: 5 * DAY], AlertRule(min_rows=1))
     assert rows(alerts[alerts["days_left"].notna()], "start", "open") == [(5 * DAY + 201, True)]
