@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from cloudvigil.alerting import AlertRule
 from cloudvigil.contrastive.batches import FAULTY, HEALTHY, Batches, balanced_batches
-from cloudvigil.contrastive.encoder import WIDTH, EncoderName, build_encoder
+from cloudvigil.contrastive.encoder import EncoderName, build_encoder
 from cloudvigil.contrastive.loss import Pairs, joint_loss
 from cloudvigil.contrastive.scaling import learn_scales, scaled_windows, starting_memory
 from cloudvigil.core.arrays import Array, Bools, Floats, Ints
@@ -23,7 +23,7 @@ from cloudvigil.core.saving.registry import register
 from cloudvigil.core.tables.labels import Labels
 from cloudvigil.core.tables.telemetry import Data
 from cloudvigil.metrics import roc_auc
-from cloudvigil.nn import History, Training, infer, seeded
+from cloudvigil.nn import Encoder, History, Training, infer, seeded
 from cloudvigil.nn.device import bfloat16
 from cloudvigil.nn.head import ClassifierNetwork, Head
 from cloudvigil.nn.sampling import validation_split
@@ -146,13 +146,17 @@ class JointDetector(Detector, Training):
                 training, validation = rest, Validation(windows, codes, held, self._scores_of, rng)
 
         batches = self._batches(windows.keep(training), codes[training], rng)
+        paired = (
+            (drawn, faulty, Pairs.draw(faulty, self.positives, self.negative_ratio, rng))
+            for drawn, faulty in batches
+        )
         with seeded(self.seed, self.device):
-            encoder = build_encoder(self.encoder, len(batch.data.metrics), self.window)
-            self._network = ClassifierNetwork(encoder, Head((WIDTH, 1), 0))
+            encoder = self._encoder(batch.data.metrics)
+            self._network = ClassifierNetwork(encoder, Head((encoder.width, 1), 0))
             self._history = self._train(
                 self._network,
-                lambda: islice(batches, self.epoch_steps),
-                lambda drawn: self._loss(*drawn, rng),
+                lambda: islice(paired, self.epoch_steps),
+                lambda drawn: self._loss(*drawn),
                 validation.loss if validation else None,
             )
         if validation:
@@ -161,6 +165,10 @@ class JointDetector(Detector, Training):
             usual = rng.permutation(np.flatnonzero(codes != FAULTY))[:_CALIBRATION_WINDOWS]
             scores = self._scores_of(windows.keep(usual))
             self._threshold = float(np.quantile(scores, DEFAULT_QUANTILE))
+
+    def _encoder(self, metrics: tuple[str, ...]) -> Encoder:
+        """A new encoder for windows of these metrics. A subclass may return its own."""
+        return build_encoder(self.encoder, len(metrics), self.window)
 
     def _check_classes(self, codes: Ints) -> None:
         for code, kind in ((HEALTHY, "healthy ('normal', 0 or False)"), (FAULTY, "faulty")):
@@ -174,10 +182,9 @@ class JointDetector(Detector, Training):
     def _batches(self, windows: Windows, codes: Ints, rng: np.random.Generator) -> Batches:
         return balanced_batches(windows, codes, self.batch_size, rng)
 
-    def _loss(self, windows: Floats, faulty: Bools, rng: np.random.Generator) -> Tensor:
+    def _loss(self, windows: Floats, faulty: Bools, pairs: Pairs) -> Tensor:
         embeddings = self._encode(self._network.tensor(windows), self.precision != "float32")
         logits, weight = self._network.head(embeddings)[:, 0], self.contrastive_weight
-        pairs = Pairs.draw(faulty, self.positives, self.negative_ratio, rng)
         return joint_loss(embeddings, logits, faulty, pairs, self.temperature, weight)
 
     def _new_memory(self, entities: tuple[str, ...]) -> dict[str, Array]:
@@ -202,7 +209,7 @@ class JointDetector(Detector, Training):
 
     def _encode(self, inputs: Tensor, reduced: bool) -> Tensor:
         if not len(inputs):
-            return inputs.new_empty(0, WIDTH)
+            return inputs.new_empty(0, self._network.encoder.width)
         with bfloat16(inputs.device, reduced):
             return self._network.encoder(inputs).float()
 

@@ -8,7 +8,32 @@ from cloudvigil.nn.network import Network
 
 
 class Encoder(Network):
-    """Subclasses are `@storable`, and set `width`."""
+    """A network from windows (batch, steps, metrics) to vectors (batch, width).
+
+    A subclass is `@storable`, passes its own arguments on to `__init__`, and sets `width`. The
+    papers' models take one from their `_encoder` hook.
+
+    Parameters
+    ----------
+    **architecture : dict
+        The subclass's own arguments, from which a saved encoder is built again.
+
+    Examples
+    --------
+    >>> import torch
+    >>> import cloudvigil as cv
+    >>> from cloudvigil.nn import Encoder
+    >>> @cv.storable("peak-encoder")
+    ... class Peaks(Encoder):
+    ...     def __init__(self, metrics):
+    ...         super().__init__(metrics=metrics)
+    ...         self.linear, self.width = torch.nn.Linear(metrics, 8), 8
+    ...
+    ...     def forward(self, windows):
+    ...         return self.linear(windows).amax(1)
+    >>> Peaks(3)(torch.zeros(5, 16, 3)).shape
+    torch.Size([5, 8])
+    """
 
     width: int
 

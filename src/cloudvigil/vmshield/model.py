@@ -61,6 +61,9 @@ class VMShield(Classifier):
 
     reads_categories: ClassVar[bool] = True
     needs_labels: ClassVar[bool] = False
+    # A subclass may name its own registered subclasses of these stages.
+    encoder_class: ClassVar[type[FeatureEncoder]] = FeatureEncoder
+    classifier_class: ClassVar[type[BoostedTransformer]] = BoostedTransformer
 
     window: int = Field(default=25, ge=1, le=4096)
     """All the rows behind a score. 25 is a sequence of 8 means of 3 windows of 16 rows."""
@@ -146,7 +149,7 @@ class VMShield(Classifier):
         tokens = min(self.tokens, (self.window + 2) // 3)
         averaged = min(self.afe.averaged, (self.window + 7) // 8)
         span = self.window - (tokens - 1) - (averaged - 1)
-        encoder = FeatureEncoder(**self._for(self.afe, window=span, averaged=averaged))
+        encoder = self.encoder_class(**self._for(self.afe, window=span, averaged=averaged))
         encoder.fit(batch.data, labels.faulty)
         self._tokeniser, rows = Tokeniser(encoder, None, tokens), encoder.rows(batch.data)
         if self.dac:
@@ -184,7 +187,7 @@ class VMShield(Classifier):
         table = np.concatenate([self._tokeniser.table(*parts) for parts in tokenised])[order]
         codes, text = labels.codes[ends[order]], len(batch.data.categories)
 
-        self._classifier = BoostedTransformer(**self._for(self.tbc)).fit(
+        self._classifier = self.classifier_class(**self._for(self.tbc)).fit(
             sequences,
             codes > 0,
             table if self.boost_inputs else None,

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from cloudvigil.core.saving.storage import storable
+from cloudvigil.nn import Encoder
 from cloudvigil.preprocessing import Smoother, smooth
 from cloudvigil.vmshield.numerics import DoublePrecisionNetwork
 
@@ -25,9 +26,12 @@ class DenoisingAutoencoder(DoublePrecisionNetwork):
         window: int,
         smoother: Smoother | None,
         widths: tuple[int, ...],
+        encoder: Encoder | None = None,
     ) -> None:
         shape = {"metrics": metrics, "categories": categories, "window": window}
-        super().__init__(embedding=embedding, smoother=smoother, widths=widths, **shape)
+        super().__init__(
+            embedding=embedding, smoother=smoother, widths=widths, encoder=encoder, **shape
+        )
         self.metrics, self.categories = metrics, categories
         # Eq 9-11 as a matrix, so that smoothing stays inside the window and adds no context.
         weights = smooth(np.eye(window), np.arange(window), window, smoother or "mean")
@@ -37,7 +41,12 @@ class DenoisingAutoencoder(DoublePrecisionNetwork):
         one_hot = sum(categories)
         embedded = embedding * len(categories) if embedding else 0
         self.embed = nn.Linear(one_hot, embedded, bias=False) if embedded else nn.Identity()
-        self.encode = _dense((window * (metrics + (embedded or one_hot)), *widths))
+        self.encode: nn.Module
+        if encoder is None:
+            self.encode = _dense((window * (metrics + (embedded or one_hot)), *widths))
+        else:
+            self.encode = nn.Sequential(nn.Unflatten(1, (window, -1)), encoder)
+            widths = (*widths[:-1], encoder.width)
         self.decode = _dense(widths[::-1])
         self.decode.append(nn.Linear(widths[0], window * (metrics + one_hot)))
 

@@ -15,7 +15,7 @@ from cloudvigil.core.estimators.inputs import Batch
 from cloudvigil.core.saving.registry import register
 from cloudvigil.core.tables.labels import Labels
 from cloudvigil.core.tables.telemetry import Data, Telemetry
-from cloudvigil.nn import Training, infer, seeded
+from cloudvigil.nn import Encoder, Training, infer, seeded
 from cloudvigil.nn.classifier import Width
 from cloudvigil.nn.sampling import drawn_batches, sampled_loss
 from cloudvigil.preprocessing import CategoryEncoder, Scaler, Smoother, Windows
@@ -172,12 +172,18 @@ class FeatureEncoder(Detector, EncoderSettings):
         rows = self.rows(data)
         with seeded(self.seed, self.device):
             sizes = len(data.metrics), self._common.sizes, self.embedding, self.window
-            self._network = DenoisingAutoencoder(*sizes, self.smoother, self.widths)
+            text = [self.embedding or size for size in self._common.sizes]
+            encoder = self._encoder(len(data.metrics) + sum(text), self.window)
+            self._network = DenoisingAutoencoder(*sizes, self.smoother, self.widths, encoder)
             self._learn(rows.encoded, ends, rng)
         self._network.for_scoring()
         latents, errors = self._averaged(rows, ends[:: len(ends) // _MOST_FOR_STATISTICS + 1])
         self._latent_scaler = Scaler.fit(latents)
         self._threshold = float(np.quantile(errors, 0.99))
+
+    def _encoder(self, features: int, steps: int) -> Encoder | None:
+        """A subclass may return an encoder of windows, to take the place of Eq 17-19."""
+        return None
 
     def _learn(self, table: Floats, ends: Ints, rng: np.random.Generator) -> None:
         network = self._network

@@ -15,7 +15,7 @@ from cloudvigil.core.estimators.model import Model
 from cloudvigil.core.saving.registry import register
 from cloudvigil.core.saving.storage import storable
 from cloudvigil.core.tables.labels import Labels
-from cloudvigil.nn import Training, infer, seeded
+from cloudvigil.nn import Encoder, Training, infer, seeded
 from cloudvigil.nn.classifier import Width
 from cloudvigil.nn.sampling import drawn_batches, sampled_loss, validation_split
 from cloudvigil.preprocessing import smote
@@ -215,6 +215,10 @@ class BoostedTransformer(Model, ClassifierSettings):
         if self.regrow or not calibrated:
             self._trees = grow(np.arange(len(codes)) if self.regrow else second)
 
+    def _encoder(self, features: int, steps: int) -> Encoder | None:
+        """A subclass may return an encoder of sequences, to take the transformer's place."""
+        return None
+
     def _transformer(
         self, sequences: Floats, codes: Ints, rows: Ints, held: Ints, rng: np.random.Generator
     ) -> ThreatTransformer:
@@ -232,6 +236,7 @@ class BoostedTransformer(Model, ClassifierSettings):
             validation = partial(sampled_loss, partial(loss, (sequences, codes)), held, 4096)
         with seeded(self.seed, self.device):
             network = ThreatTransformer(
+                self._encoder(sequences.shape[2], sequences.shape[1]),
                 window=sequences.shape[1],
                 metrics=sequences.shape[2],
                 hidden=2 * self.width,

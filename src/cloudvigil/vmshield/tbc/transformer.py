@@ -12,6 +12,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 from cloudvigil.core.arrays import Bools, Floats
 from cloudvigil.core.saving.storage import storable
 from cloudvigil.metrics import point_metrics
+from cloudvigil.nn import Encoder
 from cloudvigil.nn.transformer import TransformerEncoder
 from cloudvigil.vmshield.numerics import DoublePrecisionNetwork
 
@@ -23,9 +24,9 @@ _LEAST_THRESHOLD = 0.2
 class ThreatTransformer(DoublePrecisionNetwork):
     """Eq 47-55: from a sequence of tokens to its logit, followed by its pooled state."""
 
-    def __init__(self, **architecture: Any) -> None:
-        super().__init__(**architecture)
-        self.encoder = TransformerEncoder(**architecture)
+    def __init__(self, encoder: Encoder | None = None, **sizes: Any) -> None:
+        super().__init__(encoder=encoder, **sizes)
+        self.encoder = TransformerEncoder(**sizes) if encoder is None else encoder
         self.head = nn.Linear(self.encoder.width, 1)
 
     def forward(self, sequences: Tensor) -> Tensor:
