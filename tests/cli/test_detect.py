@@ -40,7 +40,8 @@ def test_from_an_export_to_alerts_and_a_report(cli, export, tmp_path):
     assert (list(scores), len(scores)) == (["entity", "time", "score"], len(export) - 852)
     page = (tmp_path / "report/report.html").read_text()
     assert "<script>" not in page
-    assert page.count("<img") == 2
+    assert "<img" not in page
+    assert "no data" in finished.out
 
     assert "--overwrite" in cli("detect", "export.csv", "--out", "report").err
     assert (tmp_path / "report/report.html").read_text() == page

@@ -1,54 +1,112 @@
-"""The rows around an incident, for a person to judge it by."""
+"""The readings around an alert and the band that was expected, for a person to judge it by."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cloudvigil.core.arrays import Ints
-from cloudvigil.core.tables.scores import Assessment
+from cloudvigil.alerting.alerts import ANOMALY, Alerts
+from cloudvigil.core.arrays import Bools, Floats, Ints
+from cloudvigil.core.tables.levels import HOURS
 from cloudvigil.core.tables.telemetry import Telemetry
 
-_LEAST_ROWS_AROUND = 90
+BAND_WIDTH = 3
+"""To each side, in median absolute residuals. That holds 95 % of normal noise, and bursts of work
+do not widen it."""
+_LEAST_HEALTHY_ROWS = 20
 
 
 @dataclass(frozen=True, eq=False)
 class Excerpt:
-    """One alert, and a table of `time`, `score`, `observed` and `expected` for one metric."""
+    """One metric over a period, with the two edges of its expected band."""
 
-    alert: dict[str, Any]
     metric: str
-    rows: pd.DataFrame
+    ticks: Ints
+    observed: Floats
+    low: Floats
+    high: Floats
 
 
-def excerpts(data: Telemetry, assessment: Assessment, anomalies: pd.DataFrame) -> list[Excerpt]:
-    """An excerpt for each of the `anomalies`. `data` is the rows assessed, after their history.
+@dataclass(frozen=True, eq=False)
+class Excerpts:
+    """Cuts excerpts from `data`, which is the `checked` rows after their history.
 
-    A model that blames no metric gets the one that moved most.
+    `expected` is the model's for the checked rows, if it has any, and `inputs` are the model's.
     """
-    assessed, found = assessment.rows, []
-    for alert in anomalies.to_dict("records"):
-        vm = data.select([alert["entity"]]).select(metrics=assessed.metrics)
-        rows = vm.keys.to_frame()
-        inside = np.flatnonzero(rows["time"].between(alert["start"], alert["end"]))
-        blamed = pd.notna(alert["metric"])
-        column = vm.metrics.index(alert["metric"]) if blamed else _moved(vm, inside)
 
-        own = assessed.rows_of([assessed.entities.index(alert["entity"])])
-        checked = rows.index[-len(own) :]
-        expected = np.nan if assessment.expected is None else assessment.expected[own, column]
-        rows = rows.assign(
-            score=pd.Series(assessment.score[own], checked),
-            observed=vm.values[:, column],
-            expected=pd.Series(expected, checked),
-        )
-        margin = max(len(inside), _LEAST_ROWS_AROUND)
-        around = slice(max(inside[0] - 2 * margin, 0), inside[-1] + margin)
-        found.append(Excerpt(alert, vm.metrics[column], rows[around]))
-    return found
+    data: Telemetry
+    checked: Telemetry
+    expected: Floats | None
+    inputs: Any
+    alerts: Alerts
+
+    def metric_of(self, alert: Mapping[str, Any]) -> str:
+        """The alert's own metric or, if the model names none, the one that moved most."""
+        if alert["metric"] or alert["kind"] != ANOMALY:
+            return str(alert["metric"] or self.inputs.metrics[0])
+        rows, levels = self._rows[1][alert["entity"]], self.inputs.usual_levels
+        ticks, place = self.checked.ticks[rows], self.inputs.places([alert["entity"]])[0]
+        during = (ticks >= tick(alert["start"])) & (ticks <= tick(alert["end"]))
+        moved = np.nansum(np.abs(self.checked.values[rows][during] - levels.median[place]), axis=0)
+        spread = levels.high[place] - levels.low[place] + 1e-12
+        return str(self.inputs.metrics[np.nan_to_num(moved / spread).argmax()])
+
+    def of(self, alert: Mapping[str, Any], metric: str, first: int, last: int) -> Excerpt:
+        """One metric of the alert's VM, from `first` to `last`."""
+        vm = alert["entity"]
+        rows = self._rows[0][vm]
+        ticks = self.data.ticks[rows]
+        observed = self.data.values[rows, self.data.metrics.index(metric)]
+        column, levels = self.inputs.metrics.index(metric), self.inputs.usual_levels
+        place = self.inputs.places([vm])[0]
+        swing = levels.daily[place, (ticks / (self.inputs.day / HOURS)).astype(int) % HOURS, column]
+
+        own = self._rows[1].get(vm, slice(0, 0))
+        checked = slice(len(ticks) - (own.stop - own.start), None)
+        expected = np.full(len(ticks), np.nan)
+        if self.expected is not None:
+            expected[checked] = self.expected[own, column]
+        if np.isnan(expected).all():
+            expected = levels.median[place, column] + swing
+
+        residuals = (observed - expected)[checked][self._healthy[own]]
+        residuals = residuals[~np.isnan(residuals)]
+        if len(residuals) >= _LEAST_HEALTHY_ROWS:
+            margin = BAND_WIDTH * np.median(np.abs(residuals))
+        else:
+            margin = (levels.high[place, column] - levels.low[place, column]) / 2
+        if alert["kind"] == ANOMALY and alert["harm"] > 0:
+            # The detector gets used to the harm, and is then surprised by the recovery.
+            onset = np.searchsorted(ticks, tick(alert["start"]))
+            expected[onset:] = expected[onset] - swing[onset] + swing[onset:]
+        floor = 0 if levels.least[place, column] >= 0 else -np.inf
+        low, high = (np.maximum(expected + edge, floor) for edge in (-margin, margin))
+        shown = (ticks >= first) & (ticks <= last)
+        return Excerpt(metric, ticks[shown], observed[shown], low[shown], high[shown])
+
+    def median(self, excerpts: Sequence[Excerpt]) -> Excerpt:
+        """At each step, the median over several VMs' excerpts of one metric."""
+        ticks = np.concatenate([one.ticks for one in excerpts])
+        lines = np.concatenate([np.column_stack([e.observed, e.low, e.high]) for e in excerpts])
+        medians = pd.DataFrame(lines).groupby(ticks - ticks % self.inputs.step).median()
+        return Excerpt(excerpts[0].metric, medians.index.to_numpy(), *medians.to_numpy().T)
+
+    @cached_property
+    def _rows(self) -> list[dict[str, slice]]:
+        """Each VM's rows in `data`, and in `checked`."""
+        return [
+            dict(zip(table.entities, map(slice, table.offsets, table.offsets[1:]), strict=True))
+            for table in (self.data, self.checked)
+        ]
+
+    @cached_property
+    def _healthy(self) -> Bools:
+        return self.alerts.covering(self.checked) < 0
 
 
-def _moved(vm: Telemetry, rows: Ints) -> int:
-    table = pd.DataFrame(vm.values)
-    return int(((table.iloc[rows].mean() - table.median()).abs() / table.std()).fillna(0).argmax())
+def tick(time: Any) -> int:
+    """A time from a table of alerts, as nanoseconds or a row number."""
+    return int(time.value if isinstance(time, pd.Timestamp) else time)

@@ -120,8 +120,8 @@ class Chart:
     ----------
     caption : str
         What it shows.
-    figure : matplotlib.figure.Figure
-        It is embedded in the page as an image.
+    figure : matplotlib.figure.Figure or str
+        It is embedded in the page as an image. Text is an SVG document.
 
     Examples
     --------
@@ -132,7 +132,7 @@ class Chart:
     """
 
     caption: str
-    figure: "Figure"
+    figure: "Figure | str"
 
 
 Block: TypeAlias = str | Table | Chart

@@ -46,6 +46,11 @@ def as_html(report: Report) -> str:
     >>> "<h1>cpu &gt; 90</h1>" in as_html(Report("cpu > 90", [], []))
     True
     """
+    return render("page.html", report=report, claims_table=claims_table(report.claims))
+
+
+def render(template: str, **values: object) -> str:
+    """Fill in one of this package's templates. Every value is escaped."""
     environment = Environment(
         loader=PackageLoader("cloudvigil.report", "."),
         autoescape=True,
@@ -56,12 +61,11 @@ def as_html(report: Report) -> str:
     environment.filters |= {
         "markdown": as_markdown,
         "latex": as_latex,
+        "svg": lambda chart: b64encode(chart.figure.encode()).decode(),
         "png": lambda chart: b64encode(as_png(chart.figure, dpi=130)).decode(),
     }
     environment.tests |= {
         "table": lambda block: isinstance(block, Table),
         "chart": lambda block: isinstance(block, Chart),
     }
-    return environment.get_template("page.html").render(
-        report=report, claims_table=claims_table(report.claims)
-    )
+    return environment.get_template(template).render(values)

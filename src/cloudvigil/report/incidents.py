@@ -1,181 +1,270 @@
-"""The report of `cloudvigil detect`: the alerts, a heat map of the fleet and each incident."""
+"""What `cloudvigil detect` shows: the events in words, and a page with their charts."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from base64 import b64encode
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from importlib.resources import files
+from itertools import islice
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from cloudvigil.alerting.alerts import ANOMALY
-from cloudvigil.alerting.excerpts import Excerpt
+from cloudvigil.alerting.alerts import ANOMALY, NEW_NORMAL, NO_DATA
+from cloudvigil.alerting.excerpts import Excerpts, tick
+from cloudvigil.alerting.groups import COLUMNS
+from cloudvigil.alerting.harm import CRITICAL, INFO, WARNING
 from cloudvigil.core.errors import counted
-from cloudvigil.core.plots import literal, new_figure
-from cloudvigil.core.tables.scores import Scores
-from cloudvigil.report.blocks import Block, Chart, Report, Section, Table
+from cloudvigil.core.tables.times import NANOSECONDS_PER_DAY
+from cloudvigil.report.blocks import Block, Chart, Table
+from cloudvigil.report.html import render
+from cloudvigil.report.incident_charts import COLOURS, TimeAxis, panel, timeline, with_prefix
 from cloudvigil.report.tables import moment, number
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+Alert: TypeAlias = dict[Any, Any]
+"""A row of the table of alerts."""
 
-MOST_PLOTS = 40
-_MOST_LISTED = 200
-_MOST_NAMED_VMS = 40
-_HEAT_COLUMNS = 400
-_BLUE, _RED = "#0072B2", "#D55E00"
-
-
-def incident_report(
-    facts: list[str],
-    notices: list[str],
-    scores: Scores,
-    alerts: pd.DataFrame,
-    excerpts: Sequence[Excerpt],
-) -> Report:
-    """`facts` say what was read, learnt from and checked. `excerpts` are of the worst incidents."""
-    anomalies, silences = alerts[alerts["kind"] == ANOMALY], alerts[alerts["kind"] != ANOMALY]
-    sections = [Section("Fleet", _heat_maps(scores))]
-    if len(anomalies):
-        plots: list[Block] = [_incident(item, scores.threshold) for item in excerpts]
-        if len(excerpts) < len(anomalies):
-            plots.insert(0, f"The {len(excerpts)} worst of {len(anomalies):,} incidents.")
-        listing = _listing("incidents", "Incidents, worst first.", anomalies)
-        sections = [Section("Incidents", listing), *sections, Section("Each incident", plots)]
-    if len(silences):
-        caption = "Times when a VM, or one metric of it, sent nothing. They could not be checked."
-        sections.append(Section("No data", _listing("no-data", caption, silences)))
-    return Report(headline(alerts), facts, sections, notices=notices)
+_MOST_AT_TOP, _MOST_EVENTS, _MOST_ALERTS = 6, 1000, 10_000
+_PANELS_SHOWN, _MOST_PANELS_AN_EVENT, _MOST_PANELS = 6, 40, 240
+_MOST_MEDIANS, _MOST_VMS_A_MEDIAN = 3, 200
+_LEAST_ROWS_BEFORE, _DAYS_BEFORE_RUNNING_OUT = 72, 3
 
 
-def headline(alerts: pd.DataFrame) -> str:
-    """Such as "3 incidents on 2 VMs, and 1 gap in the data"."""
-    anomalies = alerts[alerts["kind"] == ANOMALY]
-    found = (
-        f"{counted(len(anomalies), 'incident')} on {counted(anomalies['entity'].nunique(), 'VM')}"
-    )
-    gaps = len(alerts) - len(anomalies)
-    return (found if len(anomalies) else "No incidents") + (
-        f", and {counted(gaps, 'gap')} in the data" if gaps else ""
-    )
+@dataclass(frozen=True, eq=False)
+class Event:
+    """A row of the table of groups, with its alerts: the origin's first, and then the worst."""
+
+    alerts: list[Alert]
+    step: int
+    group: str
+    start: Any
+    end: Any
+    severity: str
+    vms: int
+    origin: str
+    metric: str
+
+    @property
+    def what(self) -> str:
+        """What happened at the origin, at a VM that is worse off, and at the next to run out."""
+        origin, *rest = self.alerts
+        worse = rest[:1] if origin["severity"] != self.severity else []
+        filling = [one for one in rest[len(worse) :] if one["open"] and one["days_left"] >= 0]
+        soonest = sorted(filling, key=lambda one: one["days_left"])[:1]
+        others = (f"{one['entity']}: {in_words(one)}" for one in worse + soonest)
+        return "; ".join([in_words(origin), *others])
+
+    @property
+    def lasted(self) -> str:
+        """Such as "3 h", or "3 h, open"."""
+        state = ", open" if any(alert["open"] for alert in self.alerts) else ""
+        return _length(self.start, self.end, self.step) + state
 
 
-def alert_cells(alerts: pd.DataFrame) -> pd.DataFrame:
-    """Alerts as a person reads them, without the columns that none of them has."""
-    dated = alerts["start"].dtype.kind == "M"
-    cells = pd.DataFrame(
-        {
-            "VM": alerts["entity"],
-            "Start (UTC)" if dated else "Start": alerts["start"].map(moment),
-            "End": alerts["end"].map(moment).astype("str") + np.where(alerts["open"], "+", ""),
-            "Severity": alerts["severity"],
-            "Score": alerts["score"].map(number),
-            "Fault": alerts["fault"].fillna(""),
-            "Metric": alerts["metric"].fillna(""),
-            "Observed": alerts["observed"].map(number),
-            "Expected": alerts["expected"].map(number),
-            "Also": alerts["other_metrics"].fillna(""),
+@dataclass(frozen=True)
+class Panel:
+    """One chart of an event. One that is not `shown` appears when a filter asks for it."""
+
+    title: str
+    caption: str
+    chart: str
+    severity: str
+    vm: str
+    metric: str
+    shown: bool
+
+
+@dataclass(frozen=True, eq=False)
+class IncidentReport:
+    """The tables of `alerts` and `groups`, both worst first, and the `excerpts` to draw."""
+
+    alerts: pd.DataFrame
+    groups: pd.DataFrame
+    excerpts: Excerpts
+
+    @cached_property
+    def events(self) -> list[Event]:
+        """The worst groups, each with its alerts."""
+        groups = self.groups[:_MOST_EVENTS].fillna({"metric": ""}).to_dict("records")
+        members: dict[str, list[Alert]] = {group["group"]: [] for group in groups}
+        alerts = self.alerts[self.alerts["group"].isin(members)]
+        for alert in alerts.fillna({"metric": "", "other_metrics": ""}).to_dict("records"):
+            members[alert["group"]].append(alert)
+        events = []
+        for group in groups:
+            own, origin = members[group["group"]], (group["origin"], group["metric"])
+            own.insert(0, own.pop([(one["entity"], one["metric"]) for one in own].index(origin)))
+            events.append(Event(own, self._checked.step, *(group[name] for name in COLUMNS)))
+        return events
+
+    @property
+    def headline(self) -> str:
+        """Such as "3 events need attention: 1 critical, 2 warnings"."""
+        counts = Counter(self.groups["severity"])
+        urgent = counts[CRITICAL] + counts[WARNING]
+        if not urgent:
+            return "Nothing needs attention"
+        parts = {
+            f"{counts[CRITICAL]:,} critical": CRITICAL,
+            counted(counts[WARNING], WARNING): WARNING,
         }
-    )
-    return cells.loc[:, (cells != "").any()]
+        kinds = ", ".join(words for words, severity in parts.items() if counts[severity])
+        return f"{counted(urgent, 'event')} need{'s' * (urgent == 1)} attention: {kinds}"
+
+    @property
+    def totals(self) -> str:
+        """Such as "3 incidents on 2 VMs, and 1 gap in the data, in 2 events"."""
+        vms = self.alerts["entity"][self.alerts["kind"] == ANOMALY]
+        gaps = len(self.alerts) - len(vms)
+        found = f"{counted(len(vms), 'incident')} on {counted(vms.nunique(), 'VM')}"
+        parts = [found if len(vms) else "No incidents"]
+        parts += [f"and {counted(gaps, 'gap')} in the data"] if gaps else []
+        parts += [f"in {counted(len(self.groups), 'event')}"] if len(self.groups) else []
+        return ", ".join(parts)
+
+    def event_cells(self, most: int) -> pd.DataFrame:
+        """The worst events, as a person reads them."""
+        start = "Start (UTC)" if self.excerpts.inputs.dated else "Start"
+        return pd.DataFrame(
+            [
+                (one.severity, moment(one.start), one.lasted, f"{one.vms:,}", one.origin, one.what)
+                for one in self.events[:most]
+            ],
+            columns=["Severity", start, "Lasted", "VMs", "Origin", "What"],
+        )
+
+    def highlights(self) -> list[Block]:
+        """The top of the page and its first chart, to go into another report."""
+        key = "Alerts over time: red is critical, orange a warning and grey is for information."
+        panels = islice((one for event in self.events for one in self._panels(event, 1)), 1)
+        return [
+            Table("events", "The worst events.", self.event_cells(_MOST_AT_TOP)),
+            Chart(key, self._timeline().replace('width="100%"', 'width="1000"', 1)),
+            *(Chart(f"{one.title}, {one.caption}.", one.chart) for one in panels),
+        ]
+
+    def page(self, notes: Sequence[str], warnings: Sequence[str]) -> str:
+        """One HTML file that needs no other. `notes` say what was read, learnt from and checked."""
+        sections, panels_left, alerts_left = [], _MOST_PANELS, _MOST_ALERTS
+        for place, event in enumerate(self.events, 1):
+            # Each of the later events keeps a chart and a row, however large the earlier ones are.
+            later = len(self.events) - place
+            most = min(max(panels_left - later, _PANELS_SHOWN), _MOST_PANELS_AN_EVENT, panels_left)
+            panels, listed = list(self._panels(event, most)), event.alerts[: alerts_left - later]
+            panels_left, alerts_left = panels_left - len(panels), alerts_left - len(listed)
+            sections.append((event, panels, listed))
+        script, checked = files(__package__).joinpath("filters.js").read_text(), self._checked
+        metrics = {name for event in self.events for a in event.alerts for name in _metrics(a)}
+        return render(
+            "incidents.html",
+            report=self,
+            urgent=[one for one in self.events if one.severity != INFO],
+            most_at_top=_MOST_AT_TOP,
+            period=[
+                moment(pd.Timestamp(t) if checked.dated else t)
+                for t in (checked.first, checked.last)
+            ],
+            dated=checked.dated,
+            timeline=self._timeline(),
+            sections=sections,
+            vms=sorted({alert["entity"] for _, _, listed in sections for alert in listed}),
+            metrics=sorted(metrics & {*self.excerpts.inputs.metrics}),
+            notes=notes,
+            warnings=warnings,
+            colours=COLOURS,
+            script=script,
+            script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+            moment=moment,
+            number=number,
+            in_words=in_words,
+            length=lambda alert: _length(alert["start"], alert["end"], checked.step),
+        )
+
+    @cached_property
+    def _checked(self) -> TimeAxis:
+        ticks, inputs = self.excerpts.checked.ticks, self.excerpts.inputs
+        return TimeAxis(int(ticks.min()), int(ticks.max()), inputs.step, inputs.dated)
+
+    def _timeline(self) -> str:
+        return timeline(self.alerts, self._checked, len(self.excerpts.data.entities))
+
+    def _panels(self, event: Event, most: int) -> Iterator[Panel]:
+        """A large event opens with its VMs' median in each metric. Then comes each alert."""
+        if not most:
+            return
+        axis, known = self._axis_around(event), self.excerpts.inputs.metrics
+        wanted = [(alert, self.excerpts.metric_of(alert)) for alert in event.alerts]
+        medians = list(islice(self._medians(wanted, axis), most - 1))
+        yield from medians
+        wanted += [(a, name) for a in event.alerts for name in _metrics(a)[1:] if name in known]
+        for place, (alert, metric) in enumerate(wanted[: most - len(medians)], len(medians)):
+            excerpt = self.excerpts.of(alert, metric, axis.first, axis.last)
+            vm, severity = alert["entity"], alert["severity"]
+            chart = panel(excerpt, axis, tick(alert["start"]), tick(alert["end"]), severity)
+            words = "also abnormal" if metric in _metrics(alert)[1:] else in_words(alert)
+            caption, shown = words.removeprefix(f"{metric} "), place < _PANELS_SHOWN
+            yield Panel(f"{vm}: {metric}", caption, chart, severity, vm, metric, shown)
+
+    def _medians(self, wanted: list[tuple[Alert, str]], axis: TimeAxis) -> Iterator[Panel]:
+        for metric, count in Counter(metric for _, metric in wanted).most_common(_MOST_MEDIANS):
+            if count <= _PANELS_SHOWN:
+                return
+            alerts = [alert for alert, name in wanted if name == metric]
+            sample = alerts[:: -(-count // _MOST_VMS_A_MEDIAN)]
+            excerpts = [self.excerpts.of(one, metric, axis.first, axis.last) for one in sample]
+            start, end = (int(np.median([tick(a[at]) for a in sample])) for at in ("start", "end"))
+            severity = alerts[count // 2]["severity"]
+            chart = panel(self.excerpts.median(excerpts), axis, start, end, severity)
+            caption = "their median" + f", from {len(sample)} of them" * (len(sample) < count)
+            yield Panel(f"{count:,} VMs: {metric}", caption, chart, severity, "", metric, True)
+
+    def _axis_around(self, event: Event) -> TimeAxis:
+        start, end, step = tick(event.start), tick(event.end), event.step
+        before = max((end - start) // 2, _LEAST_ROWS_BEFORE * step)
+        last = min(end + before // 2, max(self._checked.last, end))
+        if self._checked.dated and any(alert["days_left"] >= 0 for alert in event.alerts):
+            before = max(before, _DAYS_BEFORE_RUNNING_OUT * NANOSECONDS_PER_DAY)
+        return TimeAxis(max(start - before, self._first_tick), last, step, self._checked.dated)
+
+    @cached_property
+    def _first_tick(self) -> int:
+        return int(self.excerpts.data.ticks.min())
 
 
-def _listing(name: str, caption: str, alerts: pd.DataFrame) -> list[Block]:
-    caption += " An end with + may not be the last." if alerts["open"].any() else ""
-    first, rest = alerts[:MOST_PLOTS], alerts[MOST_PLOTS:_MOST_LISTED]
-    blocks: list[Block] = [Table(name, caption, alert_cells(first))]
-    if len(rest):
-        more = f"The next {len(rest)}; alerts.csv has all {len(alerts):,}."
-        blocks.append(Table(f"more-{name}", more, alert_cells(rest), folded=True))
-    return blocks
-
-
-def _heat_maps(scores: Scores) -> list[Block]:
-    keys = scores.keys
-    ticks = keys.time.view(np.int64)
-    first, span = ticks.min(), max(int(np.ptp(ticks)), 1)
-    # No finer than half the rows, or jitter would leave stripes of empty cells.
-    columns = int(np.clip(np.bincount(keys.codes).max() // 2, 1, _HEAT_COLUMNS))
-    column = np.minimum(((ticks - first) / span * columns).astype(int), columns - 1)
-    heat = np.full((len(keys.entities), columns), np.nan)
-    np.fmax.at(heat.reshape(-1), keys.codes * columns + column, scores.values)
-    order = np.argsort(-np.nan_to_num(heat, nan=-np.inf).max(axis=1), kind="stable")
-    edges = np.array([first, first + span]).view(keys.time.dtype)
-
-    def chart(caption: str, vms: Any) -> Chart:
-        names = [keys.entities[vm] for vm in vms]
-        return Chart(caption, _heat_map(heat[vms], names, edges, scores.threshold))
-
-    key = "Each cell is the highest score in its time: red above the threshold, grey without one."
-    if len(order) <= _MOST_NAMED_VMS:
-        return [chart(f"The worst VM comes first. {key}", order)]
-    return [
-        chart(f"The {_MOST_NAMED_VMS} worst VMs. {key}", order[:_MOST_NAMED_VMS]),
-        chart(f"All {len(order):,} VMs, worst first.", order),
-    ]
-
-
-def _heat_map(heat: Any, names: list[str], edges: Any, threshold: float) -> "Figure":
-    from matplotlib.colors import LinearSegmentedColormap
-    from matplotlib.dates import date2num
-
-    named = len(names) <= _MOST_NAMED_VMS
-    figure, axes = new_figure(size=(11, 1.3 + 0.2 * len(names) if named else 6))
-    stops = [(0, "#ffffff"), (0.333, "#a9cbe3"), (0.334, "#f08a4b"), (1, "#7a0c0c")]
-    colours = LinearSegmentedColormap.from_list("scores", stops).with_extremes(bad="#bdbdbd")
-    left, right = date2num(edges) if edges.dtype.kind == "M" else edges
-    low = min(0, np.nanmin(heat, initial=0))
-    plot = axes[0, 0]
-    image = plot.imshow(
-        heat,
-        cmap=colours,
-        vmin=low,
-        vmax=low + 3 * max(threshold - low, 1e-9),
-        aspect="auto",
-        interpolation="nearest",
-        extent=(left, right, len(names) - 0.5, -0.5),
-    )
-    plot.grid(visible=False)
-    if named:
-        plot.set_yticks(range(len(names)), [literal(name[:40]) for name in names], fontsize=8)
-    _time_axis(plot, edges.dtype.kind == "M")
-    figure.colorbar(image, label="score", extend="max", pad=0.01)
-    return figure
-
-
-def _incident(excerpt: Excerpt, threshold: float) -> Chart:
-    alert, rows = excerpt.alert, excerpt.rows
-    figure, axes = new_figure(2, size=(10, 2.7), sharex=True, height_ratios=(5, 2))
-    # A fixed layout draws in half the time.
-    figure.set_layout_engine(None)
-    figure.subplots_adjust(left=0.08, right=0.99, top=0.9, bottom=0.16, hspace=0.12)
-    readings, score = axes[:, 0]
-    dated = rows["time"].dtype.kind == "M"
-    time = rows["time"].to_numpy("datetime64[ns]" if dated else int)
-    readings.plot(time, rows["observed"], color=_BLUE, linewidth=1, label="observed")
-    if rows["expected"].notna().any():
-        readings.plot(time, rows["expected"], "--", color="#555", linewidth=0.9, label="expected")
-        readings.legend(loc="lower right", bbox_to_anchor=(1, 0.95), ncols=2, frameon=False)
-    # Centred, since the axis puts its multiplier (1e9) at the left.
-    readings.set_title(literal(f"{alert['entity']}: {excerpt.metric}"[:64]), size=10)
-    score.plot(time, rows["score"], color=_RED, linewidth=1)
-    score.axhline(threshold, color="black", linestyle=":", linewidth=0.8)
-    score.set_ylabel("score")
-    during = time[rows["time"].between(alert["start"], alert["end"])]
-    for plot in (readings, score):
-        plot.axvspan(during[0], during[-1], color=_RED, alpha=0.15)
-    _time_axis(score, dated)
-
-    caption = f"{alert['entity']}, {moment(alert['start'])} to {moment(alert['end'])}"
-    if pd.notna(alert["fault"]):
-        caption += f": {alert['fault']}"
+def in_words(alert: Alert) -> str:
+    """Such as "cpu 100, expected 31.2", or "disk runs out in 2.5 days"."""
+    metric, days = alert["metric"], alert["days_left"]
+    if alert["kind"] == NO_DATA:
+        return f"no {metric or 'data'}"
+    if days >= 0 and not alert["open"]:
+        return f"{metric} was running out"
+    if days >= 0:
+        left = _in_units(days * NANOSECONDS_PER_DAY)
+        return f"{metric} runs out in {left}" if days else f"{metric} has run out"
+    parts = [alert["fault"]] if pd.notna(alert["fault"]) else []
+    if pd.notna(alert["observed"]):
+        parts.append(f"{metric} {with_prefix(alert['observed'])}")
     if pd.notna(alert["expected"]):
-        observed, expected = number(alert["observed"]), number(alert["expected"])
-        caption += f". At its worst, {excerpt.metric} was {observed} against {expected} expected"
-    return Chart(f"{caption}.", figure)
+        parts.append(f"expected {with_prefix(alert['expected'])}")
+    words = ", ".join(parts or [f"score {number(alert['score'])}"])
+    return f"{words} ({NEW_NORMAL})" if alert["ended"] == NEW_NORMAL else words
 
 
-def _time_axis(plot: Any, dated: bool) -> None:
-    from matplotlib.dates import ConciseDateFormatter
+def _metrics(alert: Alert) -> list[str]:
+    return [alert["metric"], *alert["other_metrics"].split(" + ")]
 
-    if dated:
-        plot.xaxis_date()
-        plot.xaxis.set_major_formatter(ConciseDateFormatter(plot.xaxis.get_major_locator()))
+
+def _length(start: Any, end: Any, step: int) -> str:
+    ticks = tick(end) - tick(start) + step
+    return _in_units(ticks) if isinstance(start, pd.Timestamp) else counted(ticks, "row")
+
+
+def _in_units(nanoseconds: float) -> str:
+    seconds = nanoseconds / 1e9
+    for unit, size in (("days", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{round(seconds / size, 1 if seconds < 10 * size else None):,g} {unit}"
+    return f"{seconds:.3g} s"

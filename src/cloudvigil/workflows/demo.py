@@ -2,16 +2,23 @@
 
 from pathlib import Path
 
+import pandas as pd
+
 from cloudvigil import experiments
+from cloudvigil.alerting import Alerts
+from cloudvigil.alerting.harm import INFO
+from cloudvigil.core.errors import counted, listed
 from cloudvigil.core.saving.devices import Device
 from cloudvigil.core.saving.files import claim
 from cloudvigil.core.saving.registry import create
+from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.data.csv_files import write_csv
 from cloudvigil.data.simulator import simulate
 from cloudvigil.experiments.config import shipped_configs
 from cloudvigil.experiments.papers import paper_named, paper_names
 from cloudvigil.experiments.write_up import report_of
 from cloudvigil.report import Block, Chart, Report, Section, Table, write_report
+from cloudvigil.report.tables import moment
 from cloudvigil.workflows.detect import detect
 from cloudvigil.workflows.findings import REPORT, Findings
 from cloudvigil.workflows.forecast import forecast
@@ -38,7 +45,11 @@ def demo(out: Path, jobs: int | None, device: Device | None, overwrite: bool) ->
     write_csv(fleet.to_frame()[["entity", "time", *fleet.metrics]], path)
 
     log.info(f"$ cloudvigil detect {path}")
-    sections, problems = [_saved("Detect", detect(path), out / "detect", charts=3)], []
+    found, problems = detect(path), []
+    sections = [_saved("Detect", found, out / "detect", charts=2)]
+    verdict, table = against_the_faults(found.alerts, fleet)
+    log.info(verdict)
+    sections[0].blocks.extend([verdict, table])
     log.info(
         f"\n$ cloudvigil forecast {path} --metrics cpu --metrics memory --set samples={_SAMPLES}"
     )
@@ -68,6 +79,40 @@ def demo(out: Path, jobs: int | None, device: Device | None, overwrite: bool) ->
 def shipped_papers() -> list[str]:
     """The papers that have a smoke config."""
     return [name for name in paper_names() if f"smoke/{name}" in shipped_configs()]
+
+
+def against_the_faults(alerts: Alerts, fleet: Telemetry) -> tuple[str, Table]:
+    """Which alerts lie on a simulated fleet's injected faults, and which faults have none."""
+    faulty = fleet.to_frame().query("episode >= 0")
+    faults = faulty.groupby("episode").agg(
+        entity=("entity", "first"),
+        began=("time", "min"),
+        over=("time", "max"),
+        kind=("label", "first"),
+    )
+    raised = alerts[["entity", "start", "end", "severity"]]
+    pairs = raised.reset_index(names="alert").merge(faults.reset_index(), on="entity")
+    pairs = pairs[(pairs["start"] <= pairs["over"]) & (pairs["began"] <= pairs["end"])]
+    kinds = pairs.groupby("alert")["kind"].agg(" + ".join).reindex(raised.index)
+    missed = faults.drop(pairs["episode"])
+
+    others = raised["severity"][kinds.isna()]
+    names = [f"{one.kind} on {one.entity} at {moment(one.began)}" for one in missed.itertuples()]
+    verdict = (
+        f"Of the {counted(len(raised), 'alert')}, {kinds.count()} are injected faults. The other "
+        f"{len(others)} are ordinary work, and {(others != INFO).sum()} of those are above info. "
+        f"Of the {counted(len(faults), 'fault')}, {len(missed)} got no alert"
+        + (f": {listed(names, 8)}." if names else ".")
+    )
+    rows = [
+        *zip(
+            raised["entity"], raised["start"], raised["severity"], kinds.fillna("none"), strict=True
+        ),
+        *((one.entity, one.began, "missed", one.kind) for one in missed.itertuples()),
+    ]
+    cells = pd.DataFrame(rows, columns=["VM", "Start (UTC)", "Alert", "Injected fault"])
+    cells["Start (UTC)"] = cells["Start (UTC)"].map(moment)
+    return verdict, Table("faults", "Each alert, worst first, and then each missed fault.", cells)
 
 
 def _saved(title: str, findings: Findings, folder: Path, charts: int) -> Section:

@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cloudvigil.alerting import AlertRule, Alerts, Groups, find_alerts
-from cloudvigil.alerting.alerts import ANOMALY, NO_DATA
-from cloudvigil.alerting.excerpts import Excerpt, excerpts
+from cloudvigil.alerting.excerpts import Excerpts
 from cloudvigil.core.arrays import Bools
 from cloudvigil.core.errors import InputError, counted, listed
 from cloudvigil.core.estimators.detector import Detector
@@ -21,14 +20,15 @@ from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.core.tables.times import NANOSECONDS_PER_DAY
 from cloudvigil.data.overview import one_line, period
 from cloudvigil.data.reading.times import Clock, parse_times
-from cloudvigil.report import Report, incidents
+from cloudvigil.report import Report, Section
+from cloudvigil.report.incidents import IncidentReport
 from cloudvigil.workflows.findings import Findings, noting_warnings, what_was_read
 from cloudvigil.workflows.models import ModelChoice, choose_model, name_of, own_copy
 from cloudvigil.workflows.sources import DataSource, read_for
 
 DEFAULT_MODEL = "fleet-detector"
 
-_MOST_SHOWN = {"incidents": 12, "gaps": 4}
+_MOST_SHOWN = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,28 +53,29 @@ class Incidents(Findings):
     scores: Scores
     alerts: Alerts
     groups: Groups
-    _excerpts: list[Excerpt]
+    _excerpts: Excerpts
 
     @cached_property
     def report(self) -> Report:
-        facts = [" ".join(what_was_read(self._reading)), " ".join(self._facts)]
-        notices, alerts = self._reading.notes.warnings, self.alerts.to_frame()
-        return incidents.incident_report(facts, notices, self.scores, alerts, self._excerpts)
+        """The top of the page."""
+        shown = self._shown
+        sections = [Section("Events", shown.highlights())]
+        return Report(shown.headline, [f"{shown.totals}.", *self._facts], sections)
+
+    @cached_property
+    def _shown(self) -> IncidentReport:
+        return IncidentReport(self.alerts.to_frame(), self.groups.to_frame(), self._excerpts)
+
+    def _page(self) -> str:
+        notes = [*what_was_read(self._reading), *self._facts]
+        return self._shown.page(notes, self._reading.notes.warnings)
 
     def _summary(self) -> Iterator[str | pd.DataFrame]:
-        alerts = self.alerts.to_frame()
-        yield f"\n{incidents.headline(alerts)}."
-        kinds = {
-            "incidents": alerts[alerts["kind"] == ANOMALY],
-            "gaps": alerts[alerts["kind"] == NO_DATA],
-        }
-        for what, own in kinds.items():
-            if len(own):
-                cells = incidents.alert_cells(own[: _MOST_SHOWN[what]])
-                cells = cells.drop(columns="Also", errors="ignore")
-                yield cells.rename(columns={"VM": "No data from"} if what == "gaps" else {})
-            if len(own) > _MOST_SHOWN[what]:
-                yield f"... and {len(own) - _MOST_SHOWN[what]:,} more {what} in alerts.csv"
+        yield f"\n{self._shown.headline}. {self._shown.totals}."
+        if len(self.groups):
+            yield self._shown.event_cells(_MOST_SHOWN)
+        if len(self.groups) > _MOST_SHOWN:
+            yield f"... and {len(self.groups) - _MOST_SHOWN:,} more in groups.csv"
 
 
 def detect(
@@ -146,10 +147,8 @@ def detect(
     scores, alerts = assessment.scores, find_alerts(detector, assessment, past, rule)
     alerts = alerts.worst_first()
     facts = [learnt, *_what_was_checked(detector, checked, scores)]
-    worst = alerts[alerts["kind"] == ANOMALY][: incidents.MOST_PLOTS].to_frame()
-    return Incidents(
-        reading, facts, detector, scores, alerts, alerts.groups(), excerpts(rows, assessment, worst)
-    )
+    excerpts = Excerpts(rows, assessment.rows, assessment.expected, detector.inputs, alerts)
+    return Incidents(reading, facts, detector, scores, alerts, alerts.groups(), excerpts)
 
 
 def _before(data: Telemetry, until: str | int | date, zone: str | None, fitted: bool) -> Bools:

@@ -64,9 +64,12 @@ class Findings(ABC):
         paths = self.files(folder)
         claim(paths, self._reading.files, overwrite)
         tables: list[Tabular] = [getattr(self, name) for name in self.TABLES]
-        contents = [*(as_csv(table.to_frame()) for table in tables), as_html(self.report)]
+        contents = [*(as_csv(table.to_frame()) for table in tables), self._page()]
         write_together(dict(zip(paths, contents, strict=True)))  # type: ignore[arg-type]
         return paths[-1]
+
+    def _page(self) -> str:
+        return as_html(self.report)
 
     @abstractmethod
     def _summary(self) -> Iterator[str | pd.DataFrame]:
