@@ -60,3 +60,15 @@ class MockCuda(TorchFunctionMode):
         cuda = device.type == "cuda" if device else on_cuda(tensor)
         layout, copy = layout or torch.preserve_format, cuda != on_cuda(tensor)
         return _marked(tensor.to(dtype or tensor.dtype, copy=copy, memory_format=layout), cuda)
+
+
+def forbid_cuda(monkeypatch):
+    """Have torch find a GPU, and fail at each call that would start CUDA on it."""
+
+    def refuse(*args, **kwargs):
+        raise RuntimeError("CUDA was started")
+
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda *args, **kwargs: CUDA)
+    monkeypatch.setattr(torch.accelerator, "current_stream", refuse)
+    for name in ("init", "current_stream", "current_device", "get_rng_state", "set_rng_state"):
+        monkeypatch.setattr(torch.cuda, name, refuse)

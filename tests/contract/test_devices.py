@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
-from mock_cuda import MockCuda
+from mock_cuda import MockCuda, forbid_cuda
 from registered import fitted, later, models_of, quick, training
 
 import cloudvigil as cv
@@ -75,6 +75,20 @@ def test_a_model_trained_on_the_gpu_loads_on_either(name, gpu_work, tmp_path):
     assert not gpu_work()
     np.testing.assert_allclose(answers(cv.load(tmp_path)), expected, **CLOSE)
     assert gpu_work()
+
+
+@pytest.mark.skipif(not torch.__version__.startswith("2.13"), reason="seen in torch 2.13")
+def test_the_stand_in_catches_torchs_own_adam_starting_cuda(monkeypatch):
+    forbid_cuda(monkeypatch)
+    with pytest.raises(RuntimeError, match="CUDA was started"):
+        torch.optim.Adam([torch.ones(1)]).step()
+
+
+@pytest.mark.filterwarnings("ignore:constant or collinear")
+@pytest.mark.parametrize("name", WITH_DEVICE)
+def test_training_on_the_cpu_never_starts_cuda(name, monkeypatch, tmp_path):
+    forbid_cuda(monkeypatch)
+    assert quick(name, device="cpu").fit(training(), "label", checkpoint=tmp_path).fitted
 
 
 def test_a_model_trained_on_the_cpu_goes_on_learning_on_the_gpu(gpu_work, tmp_path):

@@ -57,6 +57,7 @@ class GruGbmClassifier(Classifier, Training, Boosting):
         batch = self._labelled_windows(batch, labels)
         self._gru = GruClassifier(**self.model_dump(exclude=set(Boosting.model_fields)))
         self._gru.fit(batch.data, np.array([*labels.classes, ""])[labels.codes])
+        self._history = self._gru.history
         codes = labels.codes[batch.ends]
         self._trees = self._boost_classes(self._states(batch), codes, len(self.classes), self.seed)
 

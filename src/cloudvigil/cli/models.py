@@ -59,13 +59,16 @@ def fit(
         str | None, typer.Option(metavar="COLUMN", help="For models that learn from labels.")
     ] = None,
 ) -> None:
-    """Fit a model, by default fleet-detector, and save it for `detect` or `forecast`."""
+    """Fit a model, by default fleet-detector, and save it for `detect` or `forecast`.
+
+    If a neural model's training is interrupted, the same command goes on from its last epoch.
+    """
     from cloudvigil.core.saving.storage import MANIFEST
     from cloudvigil.workflows.detect import DEFAULT_MODEL
     from cloudvigil.workflows.models import fit
 
     with chosen.at_work(DEFAULT_MODEL, files, [out / MANIFEST]) as (model, rule):
-        fit(files.paths, model, labels, rule, **files.options(labels)).save(out)
+        fit(files.paths, model, labels, rule, out, **files.options(labels)).save(out)
     typer.echo(f"Saved {model.registered_as} in {out}.")
 
 

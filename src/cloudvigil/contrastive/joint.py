@@ -23,7 +23,7 @@ from cloudvigil.core.saving.registry import register
 from cloudvigil.core.tables.labels import Labels
 from cloudvigil.core.tables.telemetry import Data
 from cloudvigil.metrics import roc_auc
-from cloudvigil.nn import Encoder, History, Training, infer, seeded
+from cloudvigil.nn import Encoder, Training, infer, seeded
 from cloudvigil.nn.device import bfloat16
 from cloudvigil.nn.head import ClassifierNetwork, Head
 from cloudvigil.nn.sampling import validation_split
@@ -87,7 +87,6 @@ class JointDetector(Detector, Training):
     _scales: Scaler
     """A row for each training VM."""
     _network: ClassifierNetwork
-    _history: History
 
     @property
     def network(self) -> ClassifierNetwork:
@@ -153,7 +152,7 @@ class JointDetector(Detector, Training):
         with seeded(self.seed, self.device):
             encoder = self._encoder(batch.data.metrics)
             self._network = ClassifierNetwork(encoder, Head((encoder.width, 1), 0))
-            self._history = self._train(
+            self._train(
                 self._network,
                 lambda: islice(paired, self.epoch_steps),
                 lambda drawn: self._loss(*drawn),

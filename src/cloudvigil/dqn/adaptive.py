@@ -24,6 +24,7 @@ from cloudvigil.core.tables.times import as_times
 from cloudvigil.dqn.agent import DQNAgent
 from cloudvigil.dqn.environment import AdaptationEnv, Streams, shifted_regimes
 from cloudvigil.dqn.transfer import BATCH_WINDOWS, Action, Control, Examples, TransferModule
+from cloudvigil.nn import History
 from cloudvigil.preprocessing import Windows
 
 _ANCHORS_PER_CLASS = 32
@@ -118,6 +119,12 @@ class AdaptiveClassifier(Classifier, Control):
         self.require_fitted()
         columns = ["batch", "accuracy", "loss", "action"]
         return pd.DataFrame(self._progress.decisions, columns=columns)
+
+    @property
+    def history(self) -> History:
+        """The losses of the classifier's first training."""
+        self.require_fitted()
+        return getattr(self._classifier, "history", History())
 
     @property
     def waiting(self) -> pd.DataFrame:

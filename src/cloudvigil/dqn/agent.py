@@ -16,6 +16,7 @@ from cloudvigil.core.saving.registry import register
 from cloudvigil.nn import Device, choose_device, linear_decay, seeded, train
 from cloudvigil.nn.classifier import Width
 from cloudvigil.nn.head import Head
+from cloudvigil.nn.training import FusedAdam
 
 
 class ReplayBuffer:
@@ -144,7 +145,7 @@ class DQNAgent(Model):
             states, taken, goals = batch
             return torch.nn.functional.mse_loss(network(states).gather(1, taken), goals)
 
-        optimiser = torch.optim.Adam(network.parameters(), self.learning_rate, fused=True)
+        optimiser = FusedAdam(network.parameters(), self.learning_rate)
         updates = self.steps - self.learning_starts + 1
         scheduler = linear_decay(optimiser, updates, self.steps / 2) if self.anneal else None
         train(network, optimiser, lambda: self._experience(env, network), loss, scheduler=scheduler)

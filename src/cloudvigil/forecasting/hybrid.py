@@ -13,7 +13,7 @@ from cloudvigil.forecasting.cnn_lstm import Activation, CnnLstm, Gates
 from cloudvigil.forecasting.linear import Host, LinearForecaster
 from cloudvigil.nn.device import seeded
 from cloudvigil.nn.network import Network, infer
-from cloudvigil.nn.training import History, Training, shuffled_batches
+from cloudvigil.nn.training import Training, shuffled_batches
 
 VALIDATION_SHARE = 0.1
 _MOST_TARGETS = 50_000_000
@@ -44,13 +44,6 @@ class ResidualHybrid(LinearForecaster, Training):
     clip_norm: float | None = Field(default=5.0, gt=0)
 
     _network: Network
-    _history: History
-
-    @property
-    def history(self) -> History:
-        """The losses of each epoch."""
-        self.require_fitted()
-        return self._history
 
     @abstractmethod
     def _new_network(self, metrics: int) -> Network:
@@ -80,7 +73,7 @@ class ResidualHybrid(LinearForecaster, Training):
                 error = (network(network.tensor(inputs[chosen])) - target.nan_to_num()) * known
                 return error.square().sum() / known.sum().clamp(min=1)
 
-            self._history = self._train(
+            self._train(
                 network,
                 lambda: shuffled_batches(trained, self.batch_size, rng),
                 loss,

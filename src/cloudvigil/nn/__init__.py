@@ -2,12 +2,14 @@
 
 from cloudvigil.nn.device import Device, choose_device, seeded
 from cloudvigil.nn.encoders import Encoder
+from cloudvigil.nn.history import Epoch, History
 from cloudvigil.nn.network import Network, infer
-from cloudvigil.nn.training import History, Training, linear_decay, shuffled_batches, train
+from cloudvigil.nn.training import Training, linear_decay, shuffled_batches, train
 
 __all__ = [
     "Device",
     "Encoder",
+    "Epoch",
     "History",
     "Network",
     "Training",

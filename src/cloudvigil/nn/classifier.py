@@ -24,7 +24,7 @@ from cloudvigil.nn.head import ClassifierNetwork, Head, focal_loss
 from cloudvigil.nn.network import infer
 from cloudvigil.nn.sampling import Balancing, epoch_sample, validation_split, with_synthetic
 from cloudvigil.nn.scorer import MAX_Z_SCORE, Scorer
-from cloudvigil.nn.training import History, Training, shuffled_batches
+from cloudvigil.nn.training import Training, shuffled_batches
 from cloudvigil.nn.tuner import NetworkTuner
 from cloudvigil.preprocessing import Scaler, Windows, class_weights
 
@@ -82,7 +82,6 @@ class NeuralClassifier(FineTunable, Training):
     _network: ClassifierNetwork
     _healthy: Floats
     """A typical healthy window, against which verdicts are explained."""
-    _history: History
     _accuracies: list[float]
     _checkpoints: dict[str, ClassifierNetwork]
 
@@ -107,14 +106,8 @@ class NeuralClassifier(FineTunable, Training):
     @property
     def learning_curve(self) -> pd.DataFrame:
         """Each epoch's losses and validation accuracy. The lowest validation loss was kept."""
-        self.require_fitted()
-        columns = {
-            "training_loss": self._history.training,
-            "validation_loss": self._history.validation,
-            "validation_accuracy": self._accuracies,
-        }
-        curve = pd.DataFrame({name: pd.Series(c, dtype=float) for name, c in columns.items()})
-        return curve.set_axis(pd.RangeIndex(1, len(curve) + 1, name="epoch"))
+        curve = self.history.to_frame()
+        return curve.assign(validation_accuracy=self._accuracies or np.nan)
 
     @property
     def reached(self) -> tuple[float, ...]:
@@ -190,11 +183,11 @@ class NeuralClassifier(FineTunable, Training):
             encoder = self._encoder(batch.data.metrics)
             head = Head((encoder.width, *self.hidden, len(self.classes)), self.dropout)
             self._network = ClassifierNetwork(encoder, head)
-            self._history = self._learn(windows, codes, training, held, rng)
+            self._learn(windows, codes, training, held, rng)
 
     def _learn(
         self, windows: Windows, codes: Ints, training: Ints, held: Ints, rng: np.random.Generator
-    ) -> History:
+    ) -> None:
         network, device = self._network, choose_device(self.device)
         mixed = self.precision != "float32"
         steps, held = count(1), held[:: min(self.stride, self.window)]
@@ -227,11 +220,12 @@ class NeuralClassifier(FineTunable, Training):
             for rows in shuffled_batches(drawn, self.batch_size, rng):
                 yield rows
                 waiting = len(held) and len(self._checkpoints) < len(set(self.checkpoints))
-                if waiting and next(steps) in _CHECKED_STEPS:
+                if next(steps) in _CHECKED_STEPS and waiting:
                     validate()
                     network.train()
 
-        return self._train(network, batches, loss, validation_loss if len(held) else None)
+        records = self._accuracies, self._checkpoints
+        self._train(network, batches, loss, validation_loss if len(held) else None, records)
 
     def _weights(self, codes: Ints, balanced: bool) -> Tensor:
         classes = len(self.classes)

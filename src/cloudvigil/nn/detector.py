@@ -17,7 +17,7 @@ from cloudvigil.core.tables.labels import Labels
 from cloudvigil.nn.device import seeded
 from cloudvigil.nn.network import Network, infer
 from cloudvigil.nn.scorer import MAX_Z_SCORE
-from cloudvigil.nn.training import History, Training, shuffled_batches
+from cloudvigil.nn.training import Training, shuffled_batches
 from cloudvigil.preprocessing import Scaler, Scaling, Windows, hold_out_latest, purge
 
 __all__ = ["NeuralDetector"]
@@ -74,7 +74,6 @@ class NeuralDetector(Detector, Training):
 
     _scaler: Scaler
     _network: _Holder
-    _history: History
 
     @abstractmethod
     def _module(self, metrics: int) -> nn.Module:
@@ -136,7 +135,7 @@ class NeuralDetector(Detector, Training):
         with seeded(self.seed, self.device):
             network = self._network = _Holder(self._module(len(batch.data.metrics)))
             validation = validation_loss if len(held) else None
-            self._history = self._train(network, batches, loss, validation)
+            self._train(network, batches, loss, validation)
         usual = _spaced(held if len(held) else training, _MOST_FOR_THRESHOLD)
         self._threshold = float(np.quantile(self._scores_at(values, usual), self.quantile))
 

@@ -1,51 +1,30 @@
-"""The one training loop, its schedule of learning rates, and the settings that models give it."""
+"""The one training loop, its optimiser and schedule, and the settings that models give it."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 from torch.optim import Adam, Optimizer
+from torch.optim.adam import adam
 from torch.optim.lr_scheduler import LambdaLR, LRScheduler
 
 from cloudvigil.core.arrays import Ints
-from cloudvigil.core.errors import CloudvigilError
-from cloudvigil.core.saving.storage import storable
+from cloudvigil.core.errors import CloudvigilError, NotFittedError
+from cloudvigil.core.estimators.fitting import CURRENT_FIT
 from cloudvigil.core.settings import Settings
+from cloudvigil.nn.checkpoint import Checkpoint, TrainingState
 from cloudvigil.nn.device import Device, choose_device
+from cloudvigil.nn.history import Epoch, History, ProgressLines, say
 
 BatchT = TypeVar("BatchT")
 
-
-@storable("training-history")
-@dataclass
-class History:
-    """The losses of a training run.
-
-    Attributes
-    ----------
-    training : list of float
-        Each epoch's mean loss over its batches.
-    validation : list of float
-        The validation loss after each epoch. It is empty if nothing was held out.
-    best_epoch : int
-        The epoch, counted from 0, whose weights were kept.
-
-    Examples
-    --------
-    >>> from cloudvigil.nn import History
-    >>> history = History(training=[0.9, 0.5, 0.3], validation=[0.8, 0.6, 0.7], best_epoch=1)
-    >>> history.validation[history.best_epoch]
-    0.6
-    """
-
-    training: list[float] = field(default_factory=list)
-    validation: list[float] = field(default_factory=list)
-    best_epoch: int = 0
+_MOMENTS = ("exp_avg", "exp_avg_sq")
+_ADAM_OPTIONS = ("lr", "weight_decay", "eps", "amsgrad", "maximize", "fused")
 
 
 def train(
@@ -59,6 +38,8 @@ def train(
     clip_norm: float | None = None,
     validation_loss: Callable[[], float] | None = None,
     patience: int = 10,
+    callback: Callable[[History], object] | None = None,
+    checkpoint: Checkpoint | None = None,
 ) -> History:
     """Minimise a loss by gradient descent, and stop early when validation stops improving.
 
@@ -86,6 +67,12 @@ def train(
         Gives the loss on held-out data. It is called after each epoch, without gradients.
     patience : int
         Training stops after this many epochs without a better validation loss.
+    callback : callable, optional
+        It is given the history after each epoch.
+    checkpoint : Checkpoint, optional
+        It is written after each epoch, and training goes on from it if it has been written
+        before. The batches of the finished epochs are then drawn again and dropped, so the result
+        is that of an unbroken run if only `batches` draws from generators other than torch's.
 
     Returns
     -------
@@ -103,25 +90,37 @@ def train(
     >>> round(line.weight.item(), 3), len(history.training)
     (3.0, 20)
     """
-    history, best = History(), None
-    for epoch in range(epochs):
+    state = TrainingState(network, optimiser, scheduler, History())
+    if checkpoint and (saved := checkpoint.read()):
+        say(f"Resuming after epoch {len(saved['history'].training)}.")
+        for _ in saved["history"].training:
+            deque(batches(), maxlen=0)
+        checkpoint.restore(saved, state)
+    history = state.history
+    while (epoch := len(history.training)) < epochs and epoch - history.best_epoch <= patience:
         network.train()
         losses = map(loss, batches())
         history.training.append(_run_epoch(network, losses, optimiser, scheduler, clip_norm))
         network.eval()
         if validation_loss is None:
             history.best_epoch = epoch
-            continue
-        with torch.no_grad():
-            history.validation.append(validation_loss())
-        if best is None or history.validation[-1] < history.validation[history.best_epoch]:
-            history.best_epoch = epoch
-            best = {name: tensor.clone() for name, tensor in network.state_dict().items()}
-        elif epoch - history.best_epoch >= patience:
-            break
-    if best is not None:
-        network.load_state_dict(best)
+        else:
+            with torch.no_grad():
+                history.validation.append(validation_loss())
+            if not epoch or history.validation[-1] < history.validation[history.best_epoch]:
+                history.best_epoch, state.best_weights = epoch, _copy_of_weights(network)
+        if checkpoint:
+            checkpoint.write(state)
+        if callback:
+            callback(history)
+    if state.best_weights is not None:
+        network.load_state_dict(state.best_weights)
+    network.eval()
     return history
+
+
+def _copy_of_weights(network: nn.Module) -> dict[str, Tensor]:
+    return {name: tensor.clone() for name, tensor in network.state_dict().items()}
 
 
 def _run_epoch(
@@ -146,6 +145,45 @@ def _run_epoch(
             scheduler.step()
         total, updates = total + value, updates + 1
     return total / updates if updates else math.nan
+
+
+class FusedAdam(Adam):
+    """torch's fused Adam, with a step that leaves CUDA alone when the weights are on the CPU.
+
+    `Adam.step` first asks whether a CUDA graph is being captured. That starts CUDA on any machine
+    with a GPU, which takes its memory, and fails where the driver is older than torch's build.
+    """
+
+    def __init__(self, weights: Iterable[Tensor], rate: float, weight_decay: float = 0) -> None:
+        super().__init__(weights, rate, weight_decay=weight_decay, fused=True)
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        """Update the weights that have a gradient."""
+        for group in self.param_groups:
+            weights = [tensor for tensor in group["params"] if tensor.grad is not None]
+            states = [self._state_of(tensor) for tensor in weights]
+            adam(
+                weights,
+                [tensor.grad for tensor in weights],
+                [state["exp_avg"] for state in states],
+                [state["exp_avg_sq"] for state in states],
+                [],
+                [state["step"] for state in states],
+                beta1=group["betas"][0],
+                beta2=group["betas"][1],
+                **{key: group[key] for key in _ADAM_OPTIONS},
+            )
+
+    def _state_of(self, weights: Tensor) -> dict[str, Tensor]:
+        state: dict[str, Tensor] = self.state[weights]
+        if not state:
+            state["step"] = weights.new_zeros((), dtype=torch.float32)
+            state.update({name: torch.zeros_like(weights) for name in _MOMENTS})
+        # The kernel needs each moment laid out in memory as its weights are. Loaded ones are not.
+        elif state["exp_avg"].stride() != weights.stride():
+            state.update({name: torch.empty_like(weights).copy_(state[name]) for name in _MOMENTS})
+        return state
 
 
 def linear_decay(optimiser: Optimizer, updates: int, decay: float, warm_up: int = 1) -> LambdaLR:
@@ -204,6 +242,15 @@ class Training(Settings):
     device: Device = "auto"
     """Where the network runs. "auto" is CUDA where there is one, and otherwise the CPU."""
 
+    _history: History
+
+    @property
+    def history(self) -> History:
+        """The losses of each epoch. It has `plot` and `to_frame`."""
+        if not getattr(self, "fitted", False):
+            raise NotFittedError(f"this {type(self).__name__} is not fitted; call fit first")
+        return getattr(self, "_history", History())
+
     def _scheduler(self, optimiser: Optimizer) -> LRScheduler | None:
         """The schedule of the learning rate, which is constant by default."""
         return None
@@ -214,11 +261,26 @@ class Training(Settings):
         batches: Callable[[], Iterable[BatchT]],
         loss: Callable[[BatchT], Tensor],
         validation_loss: Callable[[], float] | None = None,
+        records: Iterable[Any] = (),
     ) -> History:
-        """`train` with these settings. Call it inside `seeded`."""
+        """`train` with these settings, and with what `fit` was asked for. Call it inside `seeded`.
+
+        `records` are the lists and dicts that the functions fill, which a checkpoint must keep.
+        """
         parameters = network.to(choose_device(self.device)).parameters()
-        optimiser = Adam(parameters, self.learning_rate, weight_decay=self.weight_decay, fused=True)
-        return train(
+        optimiser = FusedAdam(parameters, self.learning_rate, self.weight_decay)
+        fit, progress, checkpoint = CURRENT_FIT.get(), ProgressLines(), None
+        if fit and (folder := fit.next_checkpoint()):
+            checkpoint = Checkpoint(folder, fit.digest, network, list(records))
+
+        def report(history: History) -> None:
+            losses = history.training[-1], history.validation[-1] if history.validation else None
+            epoch = Epoch(type(self).__name__, len(history.training), self.epochs, *losses, network)
+            progress(epoch)
+            if fit and fit.callback:
+                fit.callback(epoch)
+
+        self._history = train(
             network,
             optimiser,
             batches,
@@ -228,7 +290,10 @@ class Training(Settings):
             clip_norm=self.clip_norm,
             validation_loss=validation_loss,
             patience=self.patience,
+            callback=report,
+            checkpoint=checkpoint,
         )
+        return self._history
 
 
 def shuffled_batches(rows: Ints, size: int, rng: np.random.Generator) -> list[Ints]:

@@ -15,7 +15,7 @@ from cloudvigil.nn.device import Device, bfloat16
 from cloudvigil.nn.encoders import Encoder
 from cloudvigil.nn.head import ClassifierNetwork
 from cloudvigil.nn.network import infer
-from cloudvigil.nn.training import train
+from cloudvigil.nn.training import FusedAdam, train
 
 
 @storable("network-tuner")
@@ -89,17 +89,15 @@ class NetworkTuner:
             logits = self._tuned(inputs)
         return nn.functional.cross_entropy(logits, torch.tensor(codes, device=inputs.device))
 
-    def _resumed_optimiser(self) -> torch.optim.Adam:
+    def _resumed_optimiser(self) -> FusedAdam:
         """Adam as the last fine-tune left it, on whichever device the weights are."""
         parameters = list(self._tuned.parameters())
-        optimiser = torch.optim.Adam(parameters, self._learning_rate, fused=True)
+        optimiser = FusedAdam(parameters, self._learning_rate)
         for index, moments in self._moments.items():
             weights = parameters[int(index)]
-            state = optimiser.state[weights]
-            for name, array in moments.items():
-                # The fused kernel needs each moment laid out in memory as its weights are.
-                tensor = torch.empty_like(weights) if array.ndim else weights.new_empty(())
-                state[name] = tensor.copy_(torch.from_numpy(array))
+            optimiser.state[weights] = {
+                k: torch.tensor(v).to(weights.device) for k, v in moments.items()
+            }
         return optimiser
 
 

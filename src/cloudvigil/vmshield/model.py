@@ -19,7 +19,7 @@ from cloudvigil.core.settings import Settings
 from cloudvigil.core.tables.labels import NORMAL, Labels
 from cloudvigil.core.tables.scores import Scores
 from cloudvigil.core.tables.telemetry import Data
-from cloudvigil.nn import Device
+from cloudvigil.nn import Device, History
 from cloudvigil.vmshield.afe.encoder import EncoderInput, EncoderSettings, FeatureEncoder
 from cloudvigil.vmshield.afe.profiles import FLEET
 from cloudvigil.vmshield.dac.clustering import ClusteringSettings, DensityClustering
@@ -108,6 +108,12 @@ class VMShield(Classifier):
         """The fitted third stage, if there were labels."""
         self.require_fitted()
         return self._classifier
+
+    @property
+    def history(self) -> History:
+        """The losses of the last network trained. `encoder` and `classifier` have their own."""
+        last = self.classifier
+        return last.history if last and last.history.training else self.encoder.history
 
     @property
     def tokeniser(self) -> Tokeniser:

@@ -67,8 +67,14 @@ def name_of(model: object) -> str:
 
 
 def fit(
-    data: DataSource, model: Any, labels: str | None, rule: AlertRule, **options: Any
+    data: DataSource,
+    model: Any,
+    labels: str | None,
+    rule: AlertRule,
+    checkpoint: Path,
+    **options: Any,
 ) -> Estimator:
     """A clone of `model`, fitted on `data` outside the rule's maintenance. `labels` is a column."""
     fresh = own_copy(model.clone(), Estimator, options.get("timezone"))
-    return fresh.fit(rule.outside_maintenance(read_for(fresh, data, **options).data), labels)
+    rows = rule.outside_maintenance(read_for(fresh, data, **options).data)
+    return fresh.fit(rows, labels, checkpoint=checkpoint)

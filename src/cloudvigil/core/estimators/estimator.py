@@ -2,7 +2,9 @@
 
 import warnings
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,6 +13,7 @@ from pydantic import Field
 
 from cloudvigil.core.arrays import Array
 from cloudvigil.core.errors import DataWarning, InputError, NotFittedError, listed
+from cloudvigil.core.estimators.fitting import Fit
 from cloudvigil.core.estimators.inputs import Batch, Inputs
 from cloudvigil.core.estimators.model import Model
 from cloudvigil.core.tables.columns import Columns, is_feature
@@ -62,7 +65,14 @@ class Estimator(Model):
             raise NotFittedError(f"this {type(self).__name__} is not fitted; call fit first")
         return self._inputs
 
-    def fit(self, data: Data, labels: Any = None) -> Self:
+    def fit(
+        self,
+        data: Data,
+        labels: Any = None,
+        *,
+        callback: Callable[[Any], object] | None = None,
+        checkpoint: str | Path | None = None,
+    ) -> Self:
         """Learn from scratch. If this raises, the model is as it was before.
 
         Parameters
@@ -73,6 +83,11 @@ class Estimator(Model):
         labels : array or str, optional
             One per row of `data`, or the name of the column that holds them. "normal", 0 and
             False are healthy, and a missing label is unlabelled. Cases may also have one each.
+        callback : callable, optional
+            A neural model calls it after each epoch, with a `cloudvigil.nn.Epoch`.
+        checkpoint : str or Path, optional
+            A folder in which a neural model keeps its last epoch until it is fitted. If the call
+            is interrupted, the same call goes on from there, to the same result.
 
         Returns
         -------
@@ -95,8 +110,11 @@ class Estimator(Model):
         fresh = self.clone()
         fresh._inputs = Inputs.learn(packed)
         batch = fresh._training_batch(packed)
-        fresh._fit(batch, parsed)
-        fresh._calibrate(replace(batch, memory=fresh._new_memory(packed.entities)), parsed)
+        with Fit(
+            fresh, packed, parsed, callback, Path(checkpoint) if checkpoint else None
+        ).running():
+            fresh._fit(batch, parsed)
+            fresh._calibrate(replace(batch, memory=fresh._new_memory(packed.entities)), parsed)
         self.__pydantic_private__ = fresh.__pydantic_private__
         return self
 

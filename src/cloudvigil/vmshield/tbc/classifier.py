@@ -116,6 +116,11 @@ class BoostedTransformer(Model, ClassifierSettings):
     _threshold: float = 0.5
 
     @property
+    def fitted(self) -> bool:
+        """Whether `fit` has run."""
+        return self._shape is not None
+
+    @property
     def threshold(self) -> float:
         """Eq 62: a higher probability is an alert."""
         return self._threshold
@@ -163,7 +168,7 @@ class BoostedTransformer(Model, ClassifierSettings):
 
     def logits(self, sequences: Any, table: Any = None) -> Floats:
         """Eq 56, as the transformer's logit plus the trees' sum."""
-        if self._shape is None:
+        if not self.fitted:
             raise NotFittedError("this BoostedTransformer is not fitted; call fit first")
         sequences = single_array("sequences", sequences, 3, self._shape)
         return self._corrected(*self._base(sequences, table))
