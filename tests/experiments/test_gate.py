@@ -40,7 +40,7 @@ def test_it_passes_on_its_own_numbers_and_catches_a_broken_model(check, register
     assert "FAIL main fleet som roc_auc: moved from" in failed.out
     cases = ElementTree.parse(tmp_path / "junit.xml").findall(".//testcase")
     models = {case.get("name").split()[2] for case in cases if case.find("failure") is not None}
-    assert (models, len(cases)) == ({"som"}, 14)
+    assert (models, len(cases)) == ({"som"}, 20)
 
 
 @pytest.mark.parametrize(("shift", "code"), [(0.004, 0), (-0.004, 0), (0.006, 1), (-0.006, 1)])
@@ -60,6 +60,17 @@ def test_a_number_missing_on_either_side_fails(check, config):
     assert failed.code == 1
     assert "but no number is committed" in failed.out
     assert "but it was not measured" in failed.out
+
+
+def test_a_file_without_the_range_measures_passes_and_one_with_some_of_their_rows_fails(
+    check, config
+):
+    check("--update")
+    edit_numbers(config, lambda table: table.query("metric != 'range_f1' or model == 'som'"))
+    assert check().code == 1
+    edit_numbers(config, lambda table: table.query("metric not in ['range_f1', 'vus_roc']"))
+    passed = check()
+    assert (passed.code, "has no range_f1" in passed.out) == (0, True)
 
 
 def test_numbers_are_not_committed_from_an_incomplete_run(check, config):

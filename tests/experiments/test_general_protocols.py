@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import cloudvigil as cv
-from cloudvigil import experiments
+from cloudvigil import experiments, metrics
 from cloudvigil.core.errors import InputError
 from cloudvigil.experiments.protocol import protocol_class
 
@@ -81,3 +81,31 @@ def test_the_command_shows_labels_and_warnings_and_finds_a_file_in_the_working_f
     assert used["value"].tolist() == [0, 1]
     moved.write_text(moved.read_text().replace("models:\n", "  b: {path: b.csv}\nmodels:\n"))
     assert experiments.load_config(moved).datasets["b"]["path"] == str(moved.with_name("b.csv"))
+
+
+def test_a_config_picks_the_measures_and_each_is_of_the_saved_scores():
+    names = ["best_threshold_range_f1", "point_adjusted_f1", "vus_roc", "affiliation_f1"]
+    data, model = cv.Telemetry.from_frame(fleet()), spy()[0]
+    outcome = protocol_class("detection")(measures=names, adjust_percent=0, buffer=8).run(
+        data, model, 0
+    )
+    truth, scores = data["label"][150:], model.score(data.last(150))
+    flagged = scores.values > scores.threshold
+    assert list(outcome.metrics)[:5] == [*names, "event_recall"]
+    assert [outcome.units[data.entities[0]][name] for name in names] == pytest.approx(
+        [
+            metrics.at_best_threshold(metrics.range_f1, truth, scores.values),
+            metrics.point_adjusted_f1(truth, flagged, k=0),
+            metrics.vus_roc(truth, scores.values, 8),
+            metrics.affiliation_f1(truth, flagged),
+        ]
+    )
+
+
+def test_a_metric_that_only_other_vms_have_is_left_out_of_a_vms_fit():
+    frame = cv.simulate(2, 300, fault_share=0.3).to_frame()
+    frame.loc[300:, "disk"] = np.nan
+    runs = [cv.Telemetry.from_frame(part) for part in (frame, frame[300:].drop(columns="disk"))]
+    padded, alone = (protocol_class("detection")().run(d, cv.create("k-nn"), 0) for d in runs)
+    name = f"scores/{runs[1].entities[0]}"
+    np.testing.assert_array_equal(padded.raw[name], alone.raw[name])

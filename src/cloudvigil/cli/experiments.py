@@ -1,4 +1,4 @@
-"""`run`, `report` and `check`."""
+"""`run`, `report`, `compare` and `check`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -73,6 +73,16 @@ def report(
     _conclude(results, write_up(results))
 
 
+def compare(
+    before: Annotated[Path, typer.Argument(help="The --out of one run.")],
+    after: Annotated[Path, typer.Argument(help="The --out of another.")],
+) -> None:
+    """Show what changed between two runs: config, data and numbers, with paired intervals."""
+    from cloudvigil.experiments import compare_runs
+
+    typer.echo(compare_runs(before, after))
+
+
 def check(
     configs: Annotated[list[str], typer.Argument(help=_CONFIG_HELP)],
     update: Annotated[bool, typer.Option("--update", help="Commit the measured numbers.")] = False,
@@ -124,8 +134,8 @@ def _conclude(results: "Results", report_path: Path, reused: str = "") -> None:
         typer.echo(f"... and {len(notes) - _MOST_NOTES_SHOWN} more, listed in run.json", err=True)
     for problem in results.problems():
         typer.echo(problem, err=True)
-    finished = sum(job.status == "ok" for job in results.record.jobs)
-    typer.echo(f"{finished} of {len(results.record.jobs)} jobs done{reused}. Report: {report_path}")
+    finished = sum(job.status == "ok" for job in results.jobs)
+    typer.echo(f"{finished} of {len(results.jobs)} jobs done{reused}. Report: {report_path}")
     if results.failed:
         typer.echo(f"Tracebacks: {results.folder.error_log('*')}")
         raise typer.Exit(1)

@@ -39,6 +39,7 @@ def demo(
 
 app.command()(experiments.run)
 app.command()(experiments.report)
+app.command()(experiments.compare)
 app.command()(experiments.check)
 app.command()(models.fit)
 app.command()(models.forecast)

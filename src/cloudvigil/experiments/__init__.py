@@ -1,6 +1,7 @@
 """Experiments from YAML: independent jobs, saved as they finish, then tables and verdicts."""
 
 from cloudvigil.experiments.config import Config
+from cloudvigil.experiments.differences import RunDifferences, compare_runs
 from cloudvigil.experiments.gate import check
 from cloudvigil.experiments.jobs import load_config
 from cloudvigil.experiments.papers import register_paper
@@ -19,9 +20,11 @@ __all__ = [
     "Outcome",
     "Protocol",
     "Results",
+    "RunDifferences",
     "Study",
     "Text",
     "check",
+    "compare_runs",
     "findings",
     "lead",
     "load_config",

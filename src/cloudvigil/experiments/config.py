@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 import cloudvigil
 from cloudvigil.core.errors import ConfigError, suggest
@@ -29,6 +29,17 @@ Seeds = Annotated[list[int], Field(min_length=1), BeforeValidator(_count_to_list
 Options = Annotated[dict[str, Any], BeforeValidator(lambda options: options or {})]
 
 
+class Validation(Settings):
+    """The data on which a sweep selects each model's setting: rows, unless `machines` is given."""
+
+    share: float = Field(default=0.25, gt=0, lt=1)
+    """The latest share of each VM's training rows, unless the data have rows marked `val`."""
+    machines: (
+        Annotated[float, Field(gt=0, lt=1)] | Annotated[list[str], Field(min_length=1)] | None
+    ) = None
+    """Names, or a share that is evenly spaced in name order. They are left out of the test."""
+
+
 class Experiment(Settings):
     """One protocol, run for every data set, model, swept setting and seed."""
 
@@ -43,6 +54,25 @@ class Experiment(Settings):
     """Values to try for settings of the models, or failing that of the protocol."""
     seeds: Seeds | None = None
     """In place of the config's."""
+    select: Validation | None = None
+    """Choose among the swept settings on validation data, and test only the chosen one."""
+    metric: str | None = None
+    """What settings are selected and models are ranked by. By default, the protocol's first."""
+    best: Literal["highest", "lowest"] | None = None
+    """Which end of that metric is the good one, if its name does not tell."""
+
+    @property
+    def sweeps_on_test(self) -> bool:
+        """Whether several settings of a model are scored on the test data."""
+        return not self.select and any(len(values) > 1 for values in self.sweep.values())
+
+    @model_validator(mode="after")
+    def _can_select(self) -> Self:
+        if self.select and not self.sweep:
+            raise ValueError("`select` needs a `sweep` to choose from")
+        if self.select and isinstance(self.select.machines, list) and len(self.datasets) > 1:
+            raise ValueError("named `machines` belong to one data set; for several, give a share")
+        return self
 
 
 class Tolerances(Settings):

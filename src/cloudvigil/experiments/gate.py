@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 
-from cloudvigil.core.errors import InputError
+from cloudvigil.core.errors import InputError, listed
 from cloudvigil.core.saving.devices import Device
 from cloudvigil.core.saving.files import claim, write_atomically, write_together
 from cloudvigil.core.tables.telemetry import Telemetry
@@ -24,6 +24,8 @@ from cloudvigil.experiments.runner import run
 from cloudvigil.experiments.sources import make_source
 
 _KEYS = ["experiment", "dataset", "model", "setting", "metric"]
+# A committed file that has no row at all for one of these is complete without it.
+_OPTIONAL = {"vus_roc", "affiliation_f1", "range_f1"}
 
 Numbers = dict[tuple[str, ...], float]
 
@@ -95,7 +97,7 @@ def check(
     >>> _ = experiments.check("mine.yaml", update=True, jobs=1)
     >>> [checked] = experiments.check("mine.yaml", jobs=1)
     >>> len(checked.checks), checked.failures
-    (7, [])
+    (10, [])
     """
     loaded = {str(name): load_config(name, overrides) for name in configs}
     inputs = [path for config in loaded.values() for path in config.inputs]
@@ -182,7 +184,9 @@ def _compare(name: str, results: Results, checksums: dict[str, str], update: boo
     elif checksums:
         notes.append(f"the data are not checked without {checksums_file}; write it with --update")
     expected = read_numbers(numbers_file)
-    for key in expected | measured:
+    if skipped := (_OPTIONAL - {key[-1] for key in expected}) & {key[-1] for key in measured}:
+        notes.append(f"{numbers_file} has no {listed(sorted(skipped))}; --update adds them")
+    for key in [key for key in expected | measured if key[-1] not in skipped]:
         tolerance = results.config.check.of(key[-1])
         problem = _problem(expected.get(key), measured.get(key), tolerance)
         checks.append(Check(" ".join(filter(None, key)), problem))

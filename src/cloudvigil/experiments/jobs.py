@@ -9,16 +9,47 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cloudvigil.core.errors import ConfigError, suggest
+from cloudvigil.core.errors import ConfigError, InputError, suggest
 from cloudvigil.core.estimators.model import Model
 from cloudvigil.core.saving.devices import Device
 from cloudvigil.core.saving.registry import model_class, model_names
+from cloudvigil.core.settings import Settings
 from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.core.yaml_file import within
-from cloudvigil.experiments.config import MOST_JOBS, Config, Experiment, locate, read_config
+from cloudvigil.experiments.config import (
+    MOST_JOBS,
+    Config,
+    Experiment,
+    Validation,
+    locate,
+    read_config,
+)
 from cloudvigil.experiments.papers import paper_named
 from cloudvigil.experiments.protocol import Outcome, Protocol, protocol_class
 from cloudvigil.experiments.sources import SOURCES, Source, make_source
+
+
+class Stage(Settings):
+    """Which of its data a job sees, in an experiment that selects."""
+
+    select: Validation
+    validating: bool
+
+    def narrow(self, protocol: Protocol, data: Telemetry) -> tuple[Protocol, Telemetry]:
+        """While validating, nothing of the test remains; in the test, no validation machine."""
+        machines = self.select.machines
+        if machines is None:
+            if not self.validating:
+                return protocol, data
+            return protocol.for_validation(data, self.select.share)
+        if isinstance(machines, float):
+            names = sorted(data.entities)
+            count = max(int(machines * len(names)), 1)
+            machines = [names[index * len(names) // count] for index in range(count)]
+        validation = data.select(machines)
+        if not (others := set(data.entities) - set(machines)):
+            raise InputError("every machine is a validation machine, which leaves none to test")
+        return protocol, validation if self.validating else data.select(list(others))
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,16 +64,24 @@ class Job:
     source: Source
     estimator: Model
     protocol: Protocol
+    stage: Stage | None = None
 
     def run(self, files: Telemetry | None) -> Outcome:
         """Do the work. `files` is what the source's `read_files` gave."""
-        data = self.source.load(self.seed, files)
-        return self.protocol.run(data, self.estimator.clone(seed=self.seed), self.seed)
+        protocol, data = self.protocol, self.source.load(self.seed, files)
+        if self.stage:
+            protocol, data = self.stage.narrow(protocol, data)
+        return protocol.run(data, self.estimator.clone(seed=self.seed), self.seed)
 
     @property
-    def parts(self) -> tuple[Source, Model, Protocol]:
+    def validating(self) -> bool:
+        """Whether it serves to select a setting."""
+        return bool(self.stage and self.stage.validating)
+
+    @property
+    def parts(self) -> tuple[Settings, ...]:
         """What holds its settings and names its code."""
-        return self.source, self.estimator, self.protocol
+        return self.source, self.estimator, self.protocol, *([self.stage] if self.stage else [])
 
     def key(self, data_checksum: str, code_digest: str) -> str:
         """A name that changes with anything that could change the outcome."""
@@ -141,6 +180,7 @@ def _jobs(
         protocol = protocol_class(experiment.protocol)
         with within("options"):
             protocol(**experiment.options)
+        stages = _stages(experiment, protocol)
         for values in itertools.product(*experiment.sweep.values()):
             setting = dict(zip(experiment.sweep, values, strict=True))
             for label, model in models.items():
@@ -150,9 +190,24 @@ def _jobs(
                 model = model.clone_on(device)
                 with within("sweep"):
                     changes, options = _divide(setting, label, model, protocol)
+                    if experiment.select and options:
+                        raise ConfigError(
+                            f"{next(iter(options))!r} is no setting of {label}, and `select` "
+                            "cannot choose how the models are measured"
+                        )
                     parts = model.clone(**changes), protocol(**experiment.options | options)
-                for (dataset, source), seed in itertools.product(sources.items(), seeds):
-                    yield Job(name, dataset, label, setting, seed, source, *parts)
+                for dataset, seed, stage in itertools.product(sources, seeds, stages):
+                    yield Job(name, dataset, label, setting, seed, sources[dataset], *parts, stage)
+
+
+def _stages(experiment: Experiment, protocol: type[Protocol]) -> list[Stage | None]:
+    if not (select := experiment.select):
+        return [None]
+    if select.machines is None and protocol.for_validation is Protocol.for_validation:
+        raise ConfigError(
+            f"{experiment.protocol} has no validation rows; give `select` some `machines`"
+        )
+    return [Stage(select=select, validating=validating) for validating in (True, False)]
 
 
 def _divide(

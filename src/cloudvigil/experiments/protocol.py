@@ -98,6 +98,20 @@ class Protocol(Settings):
             The job's seed, for whatever the protocol itself draws at random.
         """
 
+    def for_validation(self, data: Telemetry, share: float) -> tuple["Protocol", Telemetry]:
+        """A protocol and data that measure on validation rows. The test rows must be gone.
+
+        Implement it to let a sweep `select` on rows; selecting on machines needs nothing.
+
+        Parameters
+        ----------
+        data : Telemetry
+            What `run` would be given.
+        share : float
+            The latest share of the training rows that is to be measured on.
+        """
+        raise NotImplementedError
+
 
 def register_protocol(name: str) -> Callable[[type[ProtocolT]], type[ProtocolT]]:
     """Class decorator: make a protocol available to configs under `name`.

@@ -1,5 +1,6 @@
 """A saved run's numbers, as one table and by selection."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,12 +11,22 @@ import pandas as pd
 
 from cloudvigil.core.arrays import Array
 from cloudvigil.core.errors import ConfigError, counted, listed
-from cloudvigil.experiments.config import Config, describe
+from cloudvigil.experiments.config import Config, Experiment, describe
 from cloudvigil.experiments.protocol import Outcome
 from cloudvigil.experiments.run_folder import JobRecord, RunFolder, RunRecord
 from cloudvigil.metrics import Estimate, estimate
 
-COLUMNS = ["experiment", "dataset", "model", "setting", "seed", "metric", "value", "status"]
+_PLACE = ("experiment", "dataset", "model", "setting", "seed")
+_BEST = {
+    1: re.compile(r"vus_(pr|roc)|(pr|roc)_auc|(\w+_)?(f1|accuracy|precision|recall)|cause_named"),
+    -1: re.compile(
+        r"(\w+_)?(mae|mse|msse|rmse|error|loss|seconds)|false_al\w+|delay_steps|firing_outside"
+    ),
+}
+ON_TEST = (
+    "every swept setting is scored on the test data, so the best of them is optimistic; to report "
+    "one, choose it with `select`"
+)
 
 
 class Results:
@@ -53,42 +64,59 @@ class Results:
         self.folder = RunFolder(Path(path))
         self.record = record or self.folder.record()
         self.config = Config(**self.record.config)
-        finished = {job.key for job in self.record.jobs if job.status == "ok"}
+        finished = {job.key for job in self.jobs if job.status == "ok"}
         # Raw outputs can be large, so they are read again only when a figure needs them.
         self.outcomes = {key: replace(self.folder.job(key).outcome, raw={}) for key in finished}
 
     @property
+    def jobs(self) -> list[JobRecord]:
+        """Every job: those on validation data, then those on test data."""
+        return self.record.validation + self.record.jobs
+
+    @property
     def frame(self) -> pd.DataFrame:
         """The rows of results.csv. A job that failed or was not run has one, with no value."""
+        return self._frame(self.record.jobs)
+
+    @property
+    def validation_frame(self) -> pd.DataFrame:
+        """The rows of validation.csv: every setting of the sweeps that select, as in `frame`."""
+        return self._frame(self.record.validation)
+
+    @property
+    def machine_frame(self) -> pd.DataFrame:
+        """The rows of machines.csv: the metrics of each machine, series or fold."""
         rows = [
-            (
-                job.experiment,
-                job.dataset,
-                job.model,
-                describe(job.setting),
-                job.seed,
-                *m,
-                job.status,
-            )
+            (*_place(job), unit, *metric)
             for job in self.record.jobs
-            for m in self.outcomes.get(job.key, Outcome({"": np.nan})).metrics.items()
+            if job.status == "ok"
+            for unit, metrics in self.outcomes[job.key].units.items()
+            for metric in metrics.items()
         ]
-        return pd.DataFrame(rows, columns=COLUMNS)
+        return pd.DataFrame(rows, columns=[*_PLACE, "machine", "metric", "value"])
+
+    def _frame(self, jobs: list[JobRecord]) -> pd.DataFrame:
+        rows = [
+            (*_place(job), *metric, job.status)
+            for job in jobs
+            for metric in self.outcomes.get(job.key, Outcome({"": np.nan})).metrics.items()
+        ]
+        return pd.DataFrame(rows, columns=[*_PLACE, "metric", "value", "status"])
 
     @property
     def failed(self) -> bool:
         """Whether any job failed."""
-        return any(job.status == "failed" for job in self.record.jobs)
+        return any(job.status == "failed" for job in self.jobs)
 
     @property
     def reused(self) -> int:
         """How many jobs were taken from an earlier run into the same folder."""
-        return sum(job.reused for job in self.record.jobs)
+        return sum(job.reused for job in self.jobs)
 
     def problems(self) -> list[str]:
         """One sentence for each distinct reason that jobs failed or were not run."""
         groups = defaultdict(list)
-        for job in self.record.jobs:
+        for job in self.jobs:
             if job.status != "ok":
                 groups[job.status, job.message].append(job)
         return [
@@ -99,10 +127,13 @@ class Results:
     def notes(self) -> list[str]:
         """One sentence for each distinct warning about jobs that finished."""
         groups = defaultdict(list)
-        for job in self.record.jobs:
+        for job in self.jobs:
             for note in job.notes:
                 groups[note].append(job)
-        return [f"{_names(jobs)}: {note}" for note, jobs in groups.items()]
+        notes = [f"{_names(jobs)}: {note}" for note, jobs in groups.items()]
+        # A paper's sweeps are its studies of sensitivity, from which nothing is chosen.
+        swept = [name for name, e in self.config.experiments.items() if e.sweeps_on_test]
+        return notes + ([f"{listed(swept)}: {ON_TEST}"] if swept and not self.config.paper else [])
 
     def of(self, experiment: str, **match: Any) -> "Selection":
         """Some of an experiment's jobs, perhaps none.
@@ -115,6 +146,11 @@ class Results:
             The `dataset`, `model`, `seed` or values of swept settings to keep.
         """
         jobs = [job for job in self.record.jobs if job.experiment == experiment]
+        return Selection(self, jobs).where(**match)
+
+    def validation_of(self, experiment: str, **match: Any) -> "Selection":
+        """Like `of`, but the jobs on validation data by which the experiment selected."""
+        jobs = [job for job in self.record.validation if job.experiment == experiment]
         return Selection(self, jobs).where(**match)
 
 
@@ -143,6 +179,23 @@ class Selection:
         """The names of what was measured."""
         return list(dict.fromkeys(name for job in self.finished for name in self._of(job).metrics))
 
+    @property
+    def experiment(self) -> Experiment:
+        """The settings of the experiment that the jobs belong to."""
+        return self.results.config.experiments[self.jobs[0].experiment]
+
+    @property
+    def main_metric(self) -> str:
+        """What settings are selected and models are ranked by."""
+        return self.experiment.metric or self.metrics[0]
+
+    def direction(self, metric: str) -> int:
+        """1 if more of the metric is better, -1 if less is, and 0 if that is not known."""
+        if self.experiment.best and metric == self.main_metric:
+            return 1 if self.experiment.best == "highest" else -1
+        name = metric.partition("/")[0]
+        return next((sign for sign, names in _BEST.items() if names.fullmatch(name)), 0)
+
     def where(self, **match: Any) -> "Selection":
         """The jobs with this `dataset`, `model`, `seed` or value of a swept setting."""
         jobs = [job for job in self.jobs if all(_field(job, k) == v for k, v in match.items())]
@@ -152,6 +205,13 @@ class Selection:
         """The values that `dataset`, `model` or a swept setting takes, in config order."""
         values = [_field(job, key) for job in self.jobs]
         return list({repr(value): value for value in values if value is not None}.values())
+
+    def by_setting(self) -> list["Selection"]:
+        """The jobs of each swept setting, in config order."""
+        groups = defaultdict(list)
+        for job in self.jobs:
+            groups[repr(job.setting)].append(job)
+        return [Selection(self.results, jobs) for jobs in groups.values()]
 
     def by_seed(self, metric: str) -> pd.Series:
         """The metric for each seed that finished."""
@@ -180,6 +240,10 @@ class Selection:
 
     def _of(self, job: JobRecord) -> Outcome:
         return self.results.outcomes[job.key]
+
+
+def _place(job: JobRecord) -> tuple[str, str, str, str, int]:
+    return job.experiment, job.dataset, job.model, describe(job.setting), job.seed
 
 
 def _names(jobs: list[JobRecord]) -> str:

@@ -1,18 +1,17 @@
 """A run on disk: its resolved config, its record, and each finished job's output."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import yaml
-from filelock import FileLock, Timeout
 
 from cloudvigil.core.errors import InputError
-from cloudvigil.core.saving.files import claim, write_together
+from cloudvigil.core.saving.files import Content, claim, locked, write_together
 from cloudvigil.core.saving.storage import read_folder, write_folder
 from cloudvigil.experiments.protocol import Outcome
 
@@ -62,6 +61,8 @@ class RunRecord:
     environment: dict[str, str]
     jobs: list[JobRecord]
     wall_seconds: float = 0.0
+    validation: list[JobRecord] = field(default_factory=list)
+    """The jobs by which settings were selected. `jobs` holds only the selected settings."""
 
     def files(self) -> dict[str, str]:
         """The text of run.json and of the resolved config."""
@@ -78,25 +79,13 @@ class RunFolder:
 
     path: Path
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keep other commands from writing here."""
-        lock = FileLock(self.path / ".cloudvigil.lock", timeout=0)
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise InputError(
-                f"another command is writing to {self.path}; wait for it, or choose another --out"
-            ) from None
-        try:
-            yield
-        finally:
-            lock.release()
+    def locked(self) -> AbstractContextManager[None]:
+        """Refuse other commands that would write here."""
+        return locked(self.path, wait=False)
 
     def write(
         self,
-        files: Mapping[str, str],
+        files: Mapping[str, Content],
         inputs: Sequence[Path] = (),
         overwrite: bool = False,
         keep: Sequence[str] = (),
@@ -116,13 +105,17 @@ class RunFolder:
                     "it and repeat the command. The finished jobs are kept"
                 )
         kept = {name: before.get(name, "") for name in keep}
-        now = kept | {name: sha256(text.encode()).hexdigest() for name, text in files.items()}
+        now = kept | {name: _checksum(content) for name, content in files.items()}
         listing = {_WRITTEN: json.dumps(now, indent=1)}
         write_together({self.path / name: text for name, text in {**listing, **files}.items()})
-        for path in [*self.path.glob("*.*"), *self.path.glob("tables/*")]:
+        for path in [
+            *self.path.glob("*.*"),
+            *self.path.glob("tables/*"),
+            *self.path.glob("figures/*"),
+        ]:
             name = path.relative_to(self.path).as_posix()
             outdated = name in before and name not in now and path.resolve() not in inputs
-            if outdated and sha256(path.read_bytes()).hexdigest() == before[name]:
+            if outdated and _checksum(path.read_bytes()) == before[name]:
                 path.unlink()
 
     def _written(self) -> dict[str, str]:
@@ -140,7 +133,9 @@ class RunFolder:
             content = json.loads(path.read_bytes())
             version = content.pop("format_version")
             if version <= RUN_FORMAT_VERSION:
-                return RunRecord(**content | {"jobs": [JobRecord(**j) for j in content["jobs"]]})
+                for jobs in {"jobs", "validation"} & content.keys():
+                    content[jobs] = [JobRecord(**job) for job in content[jobs]]
+                return RunRecord(**content)
         except (AttributeError, KeyError, TypeError, ValueError):
             raise InputError(f"{path} is damaged, or was not written by cloudvigil") from None
         raise InputError(f"{self.path} is a run in the newer format {version}; upgrade cloudvigil")
@@ -158,3 +153,7 @@ class RunFolder:
     def error_log(self, key: str) -> Path:
         """Where a failed job's traceback goes."""
         return self.path / "jobs" / f"{key}.log"
+
+
+def _checksum(content: Content) -> str:
+    return sha256(content.encode() if isinstance(content, str) else content).hexdigest()

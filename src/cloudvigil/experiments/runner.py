@@ -16,14 +16,16 @@ from tqdm.auto import tqdm
 
 from cloudvigil.core.errors import ConfigError, InputError, MissingDataError, listed
 from cloudvigil.core.saving.devices import Device
-from cloudvigil.core.saving.files import claim, write_atomically
+from cloudvigil.core.saving.files import Content, claim, write_atomically
 from cloudvigil.core.saving.versions import versions
 from cloudvigil.data.catalogue import data_directory
+from cloudvigil.data.csv_files import as_csv
 from cloudvigil.experiments.config import Config
 from cloudvigil.experiments.dependencies import Dependencies, DependencyFinder
 from cloudvigil.experiments.jobs import Job, load_config, plan, resolve
 from cloudvigil.experiments.results import Results
 from cloudvigil.experiments.run_folder import JobRecord, RunFolder, RunRecord, SavedJob
+from cloudvigil.experiments.selection import jobs_to_test
 from cloudvigil.experiments.worker import PackedJob
 from cloudvigil.experiments.write_up import report_files
 from cloudvigil.parallel.tasks import Task, Workers, attempt_all
@@ -89,24 +91,35 @@ def run(
     folder, data_path = RunFolder(Path(out)), data_directory(data_dir).resolve()
     planned = plan(config, device)
     needs = _dependencies(planned)
-    record = _new_record(config, needs, data_path)
+    record, entries = _new_record(config, needs, data_path)
     # A refusal leaves nothing behind, not even a lock.
     _claim(folder, config, record, overwrite)
     with open_workers(jobs, scheduler) as workers, folder.locked():
         keep = _claim(folder, config, record, overwrite)
         record.environment["platform"] += f", {workers}"
 
-        def save(files: dict[str, str]) -> None:
+        def save(files: dict[str, Content]) -> None:
             own = {name: text for name, text in record.files().items() if name not in keep}
-            folder.write(own | files, config.inputs, overwrite, keep)
+            folder.write({**own, **files}, config.inputs, overwrite, keep)
 
         # An earlier run's results stay whole, with their record, until the new ones are complete.
         has_results = (folder.path / "results.csv").exists()
         if not has_results:
             save({})
+
+        def work_on(wanted: list[JobRecord]) -> None:
+            ids = set(map(id, wanted))
+            these = {job: entry for job, entry in entries.items() if id(entry) in ids}
+            _run_jobs(these, needs, folder, data_path, workers, fresh)
+
+        started = perf_counter()
         try:
-            _run_jobs(needs, record, folder, data_path, workers, fresh)
+            if record.validation:
+                work_on(record.validation)
+                record.jobs = jobs_to_test(Results(folder.path, record))
+            work_on(record.jobs)
         finally:
+            record.wall_seconds = perf_counter() - started
             if not has_results:
                 save({})
         results = Results(folder.path, record)
@@ -123,9 +136,11 @@ def write_up(results: Results) -> Path:
     return results.folder.path / "report.html"
 
 
-def _result_files(results: Results, report: bool) -> dict[str, str]:
-    numbers = {"results.csv": results.frame.to_csv(index=False)}
-    return numbers | (report_files(results) if report else {})
+def _result_files(results: Results, report: bool) -> dict[str, Content]:
+    files: dict[str, Content] = {"results.csv": results.frame.to_csv(index=False)}
+    others = {"machines.csv": results.machine_frame, "validation.csv": results.validation_frame}
+    files |= {name: as_csv(frame) for name, frame in others.items() if len(frame)}
+    return files | (report_files(results) if report else {})
 
 
 def _dependencies(jobs: list[Job]) -> dict[Job, Dependencies]:
@@ -137,8 +152,10 @@ def _dependencies(jobs: list[Job]) -> dict[Job, Dependencies]:
     return {job: found[tuple(map(id, job.parts))] for job in jobs}
 
 
-def _new_record(config: Config, jobs: dict[Job, Dependencies], data_dir: Path) -> RunRecord:
-    """The record before any work: jobs whose data are missing have a reason and no key."""
+def _new_record(
+    config: Config, jobs: dict[Job, Dependencies], data_dir: Path
+) -> tuple[RunRecord, dict[Job, JobRecord]]:
+    """The record before any work, and each job's entry. Jobs without data get no key."""
     datasets, missing = {}, {}
     for name, source in {job.dataset: job.source for job in jobs}.items():
         try:
@@ -148,8 +165,9 @@ def _new_record(config: Config, jobs: dict[Job, Dependencies], data_dir: Path) -
     if not datasets:
         raise MissingDataError(next(iter(missing.values())))
 
-    entries = [JobRecord(j.experiment, j.dataset, j.model, j.setting, j.seed) for j in jobs]
-    for (job, needs), entry in zip(jobs.items(), entries, strict=True):
+    entries = {j: JobRecord(j.experiment, j.dataset, j.model, j.setting, j.seed) for j in jobs}
+    for job, entry in entries.items():
+        needs = jobs[job]
         if job.dataset in missing:
             entry.message = missing[job.dataset]
         else:
@@ -161,7 +179,10 @@ def _new_record(config: Config, jobs: dict[Job, Dependencies], data_dir: Path) -
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
         "platform": f"{platform.system()} {platform.machine()}",
     } | versions()
-    return RunRecord(config.model_dump(mode="json"), datasets, environment, entries)
+    record = RunRecord(config.model_dump(mode="json"), datasets, environment, [])
+    for job, entry in entries.items():
+        (record.validation if job.validating else record.jobs).append(entry)
+    return record, entries
 
 
 def _claim(folder: RunFolder, config: Config, new: RunRecord, overwrite: bool) -> list[str]:
@@ -213,16 +234,16 @@ def _refuse(reason: str, files: object) -> NoReturn:
 
 
 def _run_jobs(
-    jobs: dict[Job, Dependencies],
-    record: RunRecord,
+    jobs: dict[Job, JobRecord],
+    needs: dict[Job, Dependencies],
     folder: RunFolder,
     data_dir: Path,
     workers: Workers,
     fresh: bool,
 ) -> None:
-    """Fill in `record`, from the saved jobs and by running the others."""
-    started, waiting, entries = perf_counter(), {}, defaultdict(list)
-    for job, entry in zip(jobs, record.jobs, strict=True):
+    """Fill in the entries, from the saved jobs and by running the others."""
+    waiting, entries = {}, defaultdict(list)
+    for job, entry in jobs.items():
         if entry.key:
             waiting[entry.key] = job
             entries[entry.key].append(entry)
@@ -234,7 +255,7 @@ def _run_jobs(
 
     for key, job in list(waiting.items()):
         with suppress(InputError):
-            if not (fresh or jobs[job].unknown) and (saved := folder.job(key)).reusable:
+            if not (fresh or needs[job].unknown) and (saved := folder.job(key)).reusable:
                 finish(key, saved, reused=True)
                 del waiting[key]
 
@@ -242,22 +263,19 @@ def _run_jobs(
     keys, run_id = sorted(waiting, key=lambda key: waiting[key].dataset), secrets.token_hex(8)
     reads = {job.dataset: partial(job.source.read_files, data_dir) for job in jobs}
     tasks = (
-        Task(_packed(job, jobs[job], run_id), reads[job.dataset])
+        Task(_packed(job, needs[job], run_id), reads[job.dataset])
         for job in map(waiting.__getitem__, keys)
     )
     attempts, done = attempt_all(tasks, workers), len(entries) - len(keys)
-    try:
-        for number, attempt in tqdm(
-            attempts, total=len(entries), initial=done, unit="job", disable=None
-        ):
-            key = keys[number]
-            if attempt.error:
-                write_atomically(folder.error_log(key), attempt.traceback or attempt.error)
-                for entry in entries[key]:
-                    entry.status, entry.message = "failed", attempt.error
-            else:
-                saved = attempt.result._replace(seconds=attempt.seconds)
-                folder.save_job(key, saved)
-                finish(key, saved, reused=False)
-    finally:
-        record.wall_seconds = perf_counter() - started
+    for number, attempt in tqdm(
+        attempts, total=len(entries), initial=done, unit="job", disable=None
+    ):
+        key = keys[number]
+        if attempt.error:
+            write_atomically(folder.error_log(key), attempt.traceback or attempt.error)
+            for entry in entries[key]:
+                entry.status, entry.message = "failed", attempt.error
+        else:
+            saved = attempt.result._replace(seconds=attempt.seconds)
+            folder.save_job(key, saved)
+            finish(key, saved, reused=False)

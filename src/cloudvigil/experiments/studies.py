@@ -107,7 +107,7 @@ class Study:
         varied = {key for key, values in experiment.sweep.items() if len(values) > 1}
         if experiment.protocol != self.protocol or not varied <= set(self.sweep):
             return False
-        if self.sweep and experiment.sweep.keys().isdisjoint(self.sweep):
+        if experiment.select or (self.sweep and experiment.sweep.keys().isdisjoint(self.sweep)):
             return False
         models: list[Mapping[str, Any]] = [config.models[label] for label in experiment.models]
         sources = {config.datasets[label]["source"] for label in experiment.datasets}

@@ -2,11 +2,10 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 
-from cloudvigil.experiments.config import describe
 from cloudvigil.experiments.general_protocols import LABELS_USED
 from cloudvigil.experiments.results import Selection
 from cloudvigil.metrics import Estimate, compare
@@ -22,19 +21,41 @@ def summary_table(
     selection: Selection,
     metrics: Mapping[str, str] | None = None,
     folded: bool = False,
+    bold: bool = False,
 ) -> Table:
-    """A row for each data set, model and setting. `metrics` maps names to column headings."""
+    """A row for each data set, model and setting. `metrics` maps names to column headings.
+
+    With `bold`, the best mean of each metric on each data set stands out.
+    """
     metrics = metrics or {metric: metric for metric in selection.metrics if metric != LABELS_USED}
-    settings = {describe(job.setting): job.setting for job in selection.jobs}
-    rows = [
-        {"Data": dataset, "Model": model}
-        | {key: str(value) for key, value in setting.items()}
-        | _cells(selection.where(dataset=dataset, model=model, **setting), metrics)
-        for dataset in selection.levels("dataset")
-        for model in selection.levels("model")
-        for setting in settings.values()
-    ]
-    return Table(name, f"{caption} {INTERVALS}", pd.DataFrame(rows).fillna(""), folded)
+    rows: list[dict[str, str]] = []
+    best = set()
+    for dataset in selection.levels("dataset"):
+        groups = [
+            jobs
+            for model in selection.levels("model")
+            for jobs in selection.where(dataset=dataset, model=model).by_setting()
+        ]
+        for metric, heading in metrics.items() if bold and selection else ():
+            means = [jobs.estimate(metric).mean for jobs in groups]
+            best |= {
+                (len(rows) + row, heading) for row in best_of(means, selection.direction(metric))
+            }
+        rows += [
+            {"Data": dataset, "Model": jobs.jobs[0].model}
+            | {key: str(value) for key, value in jobs.jobs[0].setting.items()}
+            | _cells(jobs, metrics)
+            for jobs in groups
+        ]
+    caption = f"{caption} {INTERVALS}{' The best are in bold.' if best else ''}"
+    return Table(name, caption.strip(), pd.DataFrame(rows).fillna(""), folded, best)
+
+
+def best_of(values: Iterable[float], direction: int) -> list[int]:
+    """The positions of the best values; none if no direction is known or they are all the same."""
+    signed = pd.Series(list(values), dtype=float) * direction
+    best = signed == signed.max()
+    return list(signed.index[best]) if direction and not best.all() else []
 
 
 def comparison_table(name: str, selection: Selection, metric: str, heading: str = "") -> Table:
@@ -50,16 +71,16 @@ def comparison_table(name: str, selection: Selection, metric: str, heading: str 
                 "Against": rival,
                 "Pairs": result.difference.count,
                 "Difference": f"{result.difference:+.3f}",
-                "t-test p": _short(result.t_test_p),
-                "Wilcoxon p": _short(result.wilcoxon_p),
-                "Cohen's d": _short(result.effect_size),
+                "t-test p": short(result.t_test_p),
+                "Wilcoxon p": short(result.wilcoxon_p),
+                "Cohen's d": short(result.effect_size),
             }
         )
     caption = (
         f"{heading or metric} of {first} minus each other model's, paired by machine, series or "
         "fold where there are several, else by seed. The p-values are two-sided and uncorrected."
     )
-    return Table(name, caption, pd.DataFrame(rows))
+    return Table(name, caption, pd.DataFrame(rows), folded=True)
 
 
 def sweep_line(selection: Selection, key: str, metric: str) -> Line:
@@ -114,5 +135,6 @@ def _cells(selection: Selection, metrics: Mapping[str, str]) -> dict[str, str]:
     return cells
 
 
-def _short(value: float) -> str:
+def short(value: float) -> str:
+    """A p-value or an effect size, to two digits."""
     return "n/a" if math.isnan(value) else f"{value:.0f}" if abs(value) >= 10 else f"{value:.2g}"

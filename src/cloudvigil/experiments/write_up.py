@@ -1,9 +1,14 @@
 """Putting a run's report together: its paper's part, its other experiments, and its provenance."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
+from cloudvigil.core.errors import suggest
+from cloudvigil.core.saving.files import Content
 from cloudvigil.experiments.config import describe
 from cloudvigil.experiments.papers import Paper, imported, paper_named
+from cloudvigil.experiments.ranking import ranking_blocks
 from cloudvigil.experiments.results import Results, Selection
 from cloudvigil.experiments.studies import Studies, find_studies
 from cloudvigil.experiments.summaries import (
@@ -15,16 +20,18 @@ from cloudvigil.experiments.summaries import (
 from cloudvigil.experiments.text import Text
 from cloudvigil.report import Block, Chart, Claim, Report, Section, Table, as_html
 from cloudvigil.report.charts import line_grid
+from cloudvigil.report.rankings import figure_files
 from cloudvigil.report.tables import table_files
 
 _NO_PAPER = Paper("", text={}, protocols={}, studies={}, claims=lambda *_: [], figures={})
 
 
-def report_files(results: Results) -> dict[str, str]:
-    """The text of report.html and of each table, by its path within the run's folder."""
+def report_files(results: Results) -> dict[str, Content]:
+    """report.html and the files of its tables and figures, by their paths in the run's folder."""
     report = report_of(results)
     tables = {f"tables/{name}": text for name, text in table_files(report).items()}
-    return {"report.html": as_html(report)} | tables
+    figures = {f"figures/{name}": pdf for name, pdf in figure_files(report).items()}
+    return {"report.html": as_html(report), **tables, **figures}
 
 
 def report_of(results: Results) -> Report:
@@ -39,7 +46,8 @@ def report_of(results: Results) -> Report:
         for own in [text.part("sections").part(key)]
         if (blocks := list(figures(studies, own)))
     ]
-    sections += [*[_experiment(name, results.of(name)) for name in others], _provenance(results)]
+    sections += [Section(name, list(_experiment(name, results.of(name)))) for name in others]
+    sections.append(_provenance(results))
     notices = results.problems() + results.notes()
     notices += [
         f"The experiment {name} is none of the paper's studies, so no verdict rests on it."
@@ -61,23 +69,35 @@ def _paper_of(results: Results) -> tuple[Paper, Text, Studies]:
     return paper, Text.of(paper.text), find_studies(imported(paper.studies), results)
 
 
-def _experiment(name: str, jobs: Selection) -> Section:
-    """Every metric in a table; the first also as sweeps, or as tests against the first model."""
-    blocks: list[Block] = [summary_table(name, "", jobs)]
+def _experiment(name: str, jobs: Selection) -> Iterator[Block]:
+    """Every metric in a table; the main one also as a sweep, or as a ranking of the models."""
+    experiment, caption = jobs.experiment, ""
+    if experiment.select:
+        data = "rows" if experiment.select.machines is None else "machines"
+        caption = f"Test results of the settings that were selected on validation {data}."
+    elif experiment.sweeps_on_test:
+        caption = "Every setting is scored on the test data, so the best of them is optimistic."
+    yield summary_table(name, caption, jobs, bold=not experiment.sweeps_on_test)
+    if tried := jobs.results.validation_of(name):
+        caption = f"Every setting on the validation {data}, where {tried.main_metric} decides."
+        yield summary_table(f"{name}-validation", caption, tried, folded=True)
     if not jobs:
-        return Section(name, blocks)
-    metric, sweep = jobs.metrics[0], list(jobs.results.config.experiments[name].sweep)
-    if len(sweep) == 1:
-        chart = line_grid([sweep_panels(jobs, sweep[0], metric)])
-        blocks.append(Chart(f"{metric} against {sweep[0]}. {INTERVALS}", chart))
-    elif not sweep and len(jobs.levels("model")) > 1:
-        blocks.append(comparison_table(f"{name}-tests", jobs, metric))
-    return Section(name, blocks)
+        return
+    if (metric := jobs.main_metric) not in jobs.metrics:
+        yield f"The `metric` {metric!r} was not measured; {suggest(metric, jobs.metrics)}"
+    elif experiment.sweeps_on_test:
+        if len(experiment.sweep) == 1:
+            [key] = experiment.sweep
+            chart = line_grid([sweep_panels(jobs, key, metric)])
+            yield Chart(f"{metric} on the test data against {key}. {INTERVALS}", chart)
+    elif len(experiment.models) > 1:
+        yield from ranking_blocks(name, jobs)
+        yield comparison_table(f"{name}-tests", jobs, metric)
 
 
 def _provenance(results: Results) -> Section:
     record = results.record
-    seconds = {job.key: job.seconds for job in record.jobs if job.status == "ok"}
+    seconds = {job.key: job.seconds for job in results.jobs if job.status == "ok"}
     versions = "; ".join(f"{name} {value}" for name, value in record.environment.items())
     data = [(name, d["credit"], d["sha256"][:16]) for name, d in record.datasets.items()]
     models = [(name, _settings(settings)) for name, settings in results.config.models.items()]

@@ -1,6 +1,7 @@
 """What a report is made of. All text is plain, and is escaped when it is rendered."""
 
 from collections import Counter
+from collections.abc import Set
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, TypeAlias
@@ -97,6 +98,8 @@ class Table:
         The cells as they are to be read. The index is not shown.
     folded : bool, optional
         Whether it is shown only when the reader opens it.
+    bold : set of (int, str), optional
+        The row number and column name of each cell that is set in bold.
 
     Examples
     --------
@@ -110,6 +113,7 @@ class Table:
     caption: str
     cells: pd.DataFrame
     folded: bool = False
+    bold: Set[tuple[int, str]] = frozenset()
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +126,8 @@ class Chart:
         What it shows.
     figure : matplotlib.figure.Figure or str
         It is embedded in the page as an image. Text is an SVG document.
+    name : str, optional
+        The stem of its PDF file, if a run is to write one.
 
     Examples
     --------
@@ -133,6 +139,7 @@ class Chart:
 
     caption: str
     figure: "Figure | str"
+    name: str = ""
 
 
 Block: TypeAlias = str | Table | Chart

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def line_grid(
                 plot.set_ylabel(literal(panel.y_label))
             if log_x:
                 plot.set_xscale("log")
-                _label_sparsely(plot.xaxis)
+                label_sparsely(plot.xaxis)
             if log_y:
                 plot.set_yscale("log")
     labels = [literal(name) for name in handles]
@@ -64,7 +64,7 @@ def line_grid(
     return figure
 
 
-def _label_sparsely(axis: Any) -> None:
+def label_sparsely(axis: Any) -> None:
     """Over about a decade, matplotlib labels so many ticks of a log axis that they collide."""
     from matplotlib.ticker import LogLocator, NullFormatter
 
@@ -76,10 +76,10 @@ def _label_sparsely(axis: Any) -> None:
 
 
 def _draw(plot: Any, line: Line, index: int) -> Any:
-    colour = _COLOURS[index % len(_COLOURS)]
+    colour = COLOURS[index % len(COLOURS)]
     mean = np.asarray(line.mean, float)
     if line.margin is not None:
         band = mean - line.margin, mean + line.margin
         plot.fill_between(line.x, *band, color=colour, alpha=0.15, linewidth=0)
-    style = ("o" if len(mean) <= 12 else "") + ("-" if index < len(_COLOURS) else "--")
+    style = ("o" if len(mean) <= 12 else "") + ("-" if index < len(COLOURS) else "--")
     return plot.plot(line.x, mean, style, color=colour, markersize=3.5, linewidth=1.4)[0]

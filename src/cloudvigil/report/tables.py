@@ -1,6 +1,7 @@
 """Cells as a person reads them, and tables as Markdown and LaTeX for notes and papers."""
 
 import re
+from collections.abc import Callable, Container
 from itertools import chain, count
 from typing import Any
 
@@ -22,27 +23,30 @@ _LATEX = str.maketrans(
         "±": r"$\pm$",
     }
 )
+_LINE_CHARACTERS = 80
+_SHRINK = r"\providecommand{\resizebox}[3]{#3}\resizebox{\linewidth}{!}{%"
 
 
 def as_markdown(table: Table) -> str:
     """A pipe table."""
-    header, *body = [[re.sub(r"([\\|<*`\[])", r"\\\1", c) for c in row] for row in _rows(table)]
+    header, *body = _rows(table, lambda cell: re.sub(r"([\\|<*`\[])", r"\\\1", cell), "**{}**")
     return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *body])
 
 
 def as_latex(table: Table) -> str:
-    """A `booktabs` table."""
-    header, *body = [" & ".join(c.translate(_LATEX) for c in row) + r" \\" for row in _rows(table)]
-    lines = [
-        r"\begin{table}",
-        r"\centering",
-        rf"\caption{{{table.caption.translate(_LATEX)}}}",
+    """A `booktabs` table. A wide one shrinks to the line, if the document loads `graphicx`."""
+    rows = _rows(table, lambda cell: cell.translate(_LATEX), r"\textbf{{{}}}")
+    header, *body = [" & ".join(row) + r" \\" for row in rows]
+    tabular = [
         rf"\begin{{tabular}}{{{'l' * table.cells.shape[1]}}}",
         *[r"\toprule", header, r"\midrule", *body, r"\bottomrule"],
         r"\end{tabular}",
-        r"\end{table}",
     ]
-    return "\n".join(lines) + "\n"
+    widths = [max(map(len, column)) + 2 for column in zip(*_rows(table, str, "{}"), strict=True)]
+    if sum(widths) > _LINE_CHARACTERS:
+        tabular = [_SHRINK, *tabular, "}"]
+    caption = rf"\caption{{{table.caption.translate(_LATEX)}}}"
+    return "\n".join([r"\begin{table}", r"\centering", caption, *tabular, r"\end{table}", ""])
 
 
 def claims_table(claims: list[Claim]) -> Table:
@@ -61,11 +65,16 @@ def table_files(report: Report) -> dict[str, str]:
     """The text of each table's `<name>.md` and `<name>.tex`. A name that is taken gets a number."""
     files: dict[str, str] = {}
     for table in ([claims_table(report.claims)] if report.claims else []) + report.tables:
-        stem = re.sub(r"[^\w-]+", "-", table.name)
-        names = chain([stem], (f"{stem}-{copy}" for copy in count(2)))
-        name = next(name for name in names if f"{name}.md" not in files)
+        name = free_stem(table.name, ".md", files)
         files |= {f"{name}.md": as_markdown(table), f"{name}.tex": as_latex(table)}
     return files
+
+
+def free_stem(name: str, ending: str, taken: Container[str]) -> str:
+    """`name` as the stem of a file's name, with a number if it is taken."""
+    stem = re.sub(r"[^\w-]+", "-", name)
+    stems = chain([stem], (f"{stem}-{copy}" for copy in count(2)))
+    return next(stem for stem in stems if stem + ending not in taken)
 
 
 def moment(time: Any) -> str:
@@ -82,6 +91,15 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
-def _rows(table: Table) -> list[list[str]]:
-    rows = [table.cells.columns, *table.cells.to_numpy()]
-    return [[" ".join(str(cell).split()) for cell in row] for row in rows]
+def _rows(table: Table, escape: Callable[[str], str], bold: str) -> list[list[str]]:
+    """The header and the rows as text. `bold` is the format of a bold cell."""
+    columns = table.cells.columns
+    return [
+        [
+            (bold if (number, column) in table.bold else "{}").format(
+                escape(" ".join(str(cell).split()))
+            )
+            for column, cell in zip(columns, row, strict=True)
+        ]
+        for number, row in enumerate([columns, *table.cells.to_numpy()], start=-1)
+    ]

@@ -2,8 +2,8 @@
 
 import os
 import secrets
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
@@ -12,11 +12,20 @@ from cloudvigil.core.errors import InputError
 Content: TypeAlias = str | bytes | memoryview
 
 
-def locked(folder: Path) -> AbstractContextManager[object]:
-    """A block in which no other process of ours writes to `folder`."""
-    from filelock import FileLock  # It takes longer to import than `--help` may.
+@contextmanager
+def locked(folder: Path, wait: bool = True) -> Iterator[None]:
+    """A block in which no other process of ours writes to `folder`. Unless `wait`, it refuses."""
+    from filelock import FileLock, Timeout  # It takes longer to import than `--help` may.
 
-    return FileLock(folder / ".cloudvigil.lock")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(folder / ".cloudvigil.lock").acquire(timeout=-1 if wait else 0)
+    except Timeout:
+        raise InputError(
+            f"another command is writing to {folder}; wait for it, or choose another --out"
+        ) from None
+    with held:
+        yield
 
 
 def write_together(files: Mapping[Path, Content]) -> None:

@@ -61,6 +61,11 @@ class RollingOrigin(Protocol):
         summary = metrics.fleet_scores(scores).to_dict() | {"cpu_seconds": seconds}
         return Outcome(summary, units, _example(backtest, train))
 
+    def for_validation(self, data: Telemetry, share: float) -> tuple[Protocol, Telemetry]:
+        train, _ = split_by_time(to_grid(data, self.step), self.train_share)
+        least_steps = int(self.least_steps * self.train_share)
+        return self.model_copy(update={"train_share": 1 - share, "least_steps": least_steps}), train
+
     def split(self, data: Telemetry) -> tuple[Telemetry, Telemetry]:
         """The training and test rows of the VMs that qualify, without gaps and in `units`."""
         vms = [
