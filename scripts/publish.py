@@ -1,14 +1,16 @@
 """Commit finished runs to results/, and bring the generated parts of the docs up to date.
 
-    python scripts/publish.py [RUN...] [--speed runs/speed.csv]
+    python scripts/publish.py [RUN...] [--leaderboard RUN] [--speed runs/speed.csv]
 
 A page asks for a part with the lines `<!-- NAME -->` and `<!-- end -->`. NAME is `PAPER/TABLE` for
-a table of a paper's report, `speed/PART`, or `commands`. A test fails while any part is stale.
+a table of a paper's report, `leaderboard/TABLE`, `speed/PART`, or `commands`. A test fails while
+any part is stale.
 """
 
 import argparse
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -16,31 +18,54 @@ import typer.main
 from speed.tables import speed_table
 
 from cloudvigil.cli.main import app
+from cloudvigil.core.plots import as_png
 from cloudvigil.experiments import Results
 from cloudvigil.experiments.runner import write_up
+from cloudvigil.experiments.write_up import report_of
 from cloudvigil.report import Table
 from cloudvigil.report.tables import as_markdown
 
 ROOT = Path(__file__).parents[1]
 RESULTS, PAGES = ROOT / "results", sorted(ROOT.glob("docs/*.md"))
+DEFAULT_DETECTOR = "fleet-detector"
 _PART = re.compile(r"^<!-- (?!end )(\S+) -->\n.*?^<!-- end -->\n", re.S | re.M)
 
 
 def commit_run(folder):
-    """Keep the run's numbers, and those of its tables that the docs show."""
+    """Keep a paper's numbers, and those of its tables that the docs show."""
     results = Results(folder)
-    if problems := results.problems():
-        raise SystemExit(f"{folder} is incomplete: {problems[0]}")
-    write_up(results)
     paper = results.config.paper
-    shutil.rmtree(RESULTS / paper, ignore_errors=True)
-    (RESULTS / paper).mkdir(parents=True)
-    by_seed = results.frame.groupby(["experiment", "dataset", "model", "setting", "metric"])
-    numbers = by_seed["value"].agg(mean="mean", deviation="std", seeds="count")
-    numbers.to_csv(RESULTS / paper / "means.csv", float_format="%.4g")
+    _commit_means(results, paper)
+    write_up(results)
     for name in {name for page in PAGES for name in _PART.findall(page.read_text())}:
         if name.startswith(f"{paper}/"):
             shutil.copy(folder / "tables" / f"{Path(name).name}.md", RESULTS / paper)
+
+
+def commit_leaderboard(folder):
+    """Keep the numbers, tables and diagram of a run of `benchmarks/leaderboard`."""
+    results, kept = Results(folder), RESULTS / "leaderboard"
+    _commit_means(results, kept.name)
+    blocks = report_of(results).sections[0].blocks
+    named = {block.name.removeprefix("detectors-"): block for block in blocks}
+    ranks, pairs = named["ranks"], named["pairs"].cells
+    with_default = pairs[["Model", "Against"]].eq(DEFAULT_DETECTOR).any(axis=1)
+    if len(results.config.seeds) == 1:
+        ranks = replace(ranks, cells=ranks.cells.drop(columns="Worst seed"))
+    (kept / "by-data.md").write_text(as_markdown(named["by-data"]))
+    (kept / "ranks.md").write_text(f"{ranks.caption}\n\n{as_markdown(ranks)}")
+    (kept / "default.md").write_text(_markdown(pairs[with_default]))
+    (ROOT / "docs/leaderboard.png").write_bytes(as_png(named["critical-difference"].figure))
+
+
+def _commit_means(results, name):
+    if problems := results.problems():
+        raise SystemExit(f"{results.folder.path} is incomplete: {problems[0]}")
+    shutil.rmtree(RESULTS / name, ignore_errors=True)
+    (RESULTS / name).mkdir(parents=True)
+    by_seed = results.frame.groupby(["experiment", "dataset", "model", "setting", "metric"])
+    numbers = by_seed["value"].agg(mean="mean", deviation="std", seeds="count")
+    numbers.to_csv(RESULTS / name / "means.csv", float_format="%.4g")
 
 
 def refreshed(text):
@@ -90,10 +115,13 @@ def _markdown(cells):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("runs", nargs="*", type=Path, help="Runs of the papers' configs.")
+    parser.add_argument("--leaderboard", type=Path, help="A run of benchmarks/leaderboard.")
     parser.add_argument("--speed", type=Path, help="What `python scripts/speed` wrote.")
     options = parser.parse_args()
     for run in options.runs:
         commit_run(run)
+    if options.leaderboard:
+        commit_leaderboard(options.leaderboard)
     if options.speed:
         shutil.copy(options.speed, RESULTS / "speed.csv")
     for page in PAGES:
