@@ -18,12 +18,16 @@ prometheus:
 
 model: model
 state: state
-backfill: 6h
+# backfill: 6h  # by default 60h if a metric can run out, as disks and memory can
 delay: 30s
 forget_after: 1d
 
+# rule:  # see docs/alerts.md
+#   maintenance: [{every: sunday, at: "02:00", lasting: 3h}]
+
 incidents: incidents.jsonl
 listen: 127.0.0.1:9757
+# expected_bands: ["db-*"]  # the VMs whose readings and bands are on that page
 # alertmanagers: [http://localhost:9093]
 # alert_labels: {team: platform}
 # labels: labels.jsonl  # for a model fitted with --model adaptive

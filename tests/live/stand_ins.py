@@ -20,13 +20,13 @@ def stamp(step):
     return f"{pd.Timestamp(at(step), unit='s').isoformat()}Z"
 
 
-def fleet(steps=500, vms="abc", hogs=()):
+def fleet(steps=500, vms="abc", hogs=(), by=60):
     """Quiet VMs, from a formula. Each of `hogs` is a VM, a first step and the step after."""
     vm, step = np.repeat(list(vms), steps), np.tile(np.arange(steps), len(vms))
     own = np.repeat(np.arange(len(vms)), steps)
     cpu = 20 + np.sin(step * step + own)
     for name, first, after in hogs:
-        cpu += 60 * ((vm == name) & (step >= first) & (step < after))
+        cpu += by * ((vm == name) & (step >= first) & (step < after))
     memory = 50 + np.cos(3 * step * step + own)
     return pd.DataFrame({"entity": vm, "time": at(step), "cpu": cpu, "memory": memory})
 

@@ -1,7 +1,11 @@
+import json
+import os
 from contextlib import closing
+from itertools import count
 
 import pytest
 from stand_ins import StandInAlertmanager, fleet, stamp
+from watching import Killed, killing_at
 
 from cloudvigil.live.outputs import alertmanager as delivery
 
@@ -22,10 +26,70 @@ def test_an_alert_is_repeated_under_the_same_labels_and_then_ended(alerting, ale
     alerting.poll(298, 298, 304).start().poll(330, 331)
     first, *_, last = alerts = of("a", alertmanager)
     labels = {"alertname": "CloudvigilAnomaly", "instance": "a", "metric": "cpu", "team": "ops"}
-    assert all(one["labels"] == labels | {"incident": alerting.lines[0]["id"]} for one in alerts)
+    labels |= {
+        "incident": alerting.lines[0]["id"],
+        "severity": "info",
+        "group": "g-20231115-031200",
+    }
+    assert all(one["labels"] == labels for one in alerts)
     assert "endsAt" not in first
     assert [one["endsAt"] for one in alerts if "endsAt" in one] == [stamp(306)] * 2
     assert float(last["annotations"]["score"]) > float(first["annotations"]["score"]) > 1
+
+
+def firing(alertmanager):
+    """The severities of the alerts whose latest word was that they fire."""
+    latest = {json.dumps(one["labels"], sort_keys=True): one for one in alertmanager.alerts}
+    return [one["labels"]["severity"] for one in latest.values() if "endsAt" not in one]
+
+
+def test_a_rising_severity_ends_one_alert_and_begins_another(alerting, prometheus, alertmanager):
+    prometheus.frame = fleet(hogs=[("a", 298, 350)], by=79)
+    seen = []
+    for step in (300, 320, 340, 400):
+        alerting.poll(step)
+        seen.append(firing(alertmanager))
+    assert seen == [["info"], ["warning"], ["critical"], []]
+    lines = alerting.lines
+    assert [(line["event"], line["severity"], line.get("ended")) for line in lines] == [
+        ("opened", "info", None),
+        ("escalated", "warning", None),
+        ("escalated", "critical", None),
+        ("resolved", "critical", "recovered"),
+    ]
+    assert len({(line["id"], line["group"], line["labels"]["instance"]) for line in lines}) == 1
+    ends = {
+        one["labels"]["severity"]: one["annotations"].get("ended") for one in alertmanager.alerts
+    }
+    assert ends == {"info": "escalated", "warning": "escalated", "critical": "recovered"}
+
+
+def test_a_kill_at_any_write_of_an_escalation_leaves_one_alert(
+    alerting, prometheus, alertmanager, monkeypatch, tmp_path
+):
+    prometheus.frame = fleet(hogs=[("a", 298, 350)], by=79)
+    for fatal in count():
+        alerting.folder, alertmanager.alerts = tmp_path / str(fatal), []
+        alerting.folder.mkdir()
+        monkeypatch.setattr(os, "fsync", lambda _: None)
+        alerting.start(backfill="30m").poll(300)
+        monkeypatch.setattr(os, "fsync", killing_at(fatal))
+        try:
+            alerting.poll(320)
+            break
+        except Killed:
+            alerting.start().poll(321)
+        assert firing(alertmanager) == ["warning"]
+        assert [line["event"] for line in alerting.lines] == ["opened", "escalated"]
+    assert fatal >= 7
+
+
+def test_a_severity_of_ones_own_stands_and_is_never_ended_early(alerting, prometheus, alertmanager):
+    prometheus.frame = fleet(hogs=[("a", 298, 350)], by=79)
+    alerting.start(alert_labels={"severity": "page"}).poll(300, 320, 340)
+    assert not any("endsAt" in one for one in alertmanager.alerts)
+    assert firing(alertmanager) == ["page"]
+    assert alertmanager.alerts[-1]["annotations"]["severity"] == "critical"
 
 
 def test_an_end_is_repeated_to_every_member_for_five_minutes(alerting, alertmanager):
@@ -72,7 +136,7 @@ def test_what_passed_while_it_was_down_still_fires_once(alerting, alertmanager):
     alerting.start().poll(341, 342)
     assert "endsAt" in of("a", alertmanager)[-1]
     (missed,) = of("b", alertmanager)
-    assert ("endsAt" in missed, missed["annotations"]["ended"]) == (False, stamp(316))
+    assert ("endsAt" in missed, missed["annotations"]["end"]) == (False, stamp(316))
 
 
 def test_a_refused_alert_holds_up_no_other(alerting, alertmanager):
@@ -104,4 +168,5 @@ def test_an_unreachable_prometheus_alerts(alerting, prometheus, alertmanager):
     alerting.poll(290)
     (alert,) = alertmanager.alerts
     assert alert["labels"]["alertname"] == "CloudvigilNoAnswer"
+    assert alert["labels"]["severity"] == "critical"
     assert "cannot reach Prometheus" in alert["annotations"]["summary"]

@@ -11,34 +11,26 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from stand_ins import at, fleet
+from stand_ins import at, fleet, stamp, without
+from watching import Killed, killing_at
 
 import cloudvigil as cv
 from cloudvigil.core.errors import InputError
 from cloudvigil.live.incidents import append_once
 
 HOGS = [("a", 298, 305), ("b", 310, 315)]
+BLIND = {"min_rows": 1000}
 EVENTS = sorted((event, "anomaly", vm) for event in ("opened", "resolved") for vm in "ab")
-
-
-class Killed(BaseException):
-    pass
 
 
 def test_a_kill_at_any_write_loses_and_doubles_nothing(watch, prometheus, monkeypatch, tmp_path):
     prometheus.frame = fleet(hogs=HOGS)
     for fatal in count():
-        writes = count()
-
-        def fsync(_, writes=writes, fatal=fatal):
-            if next(writes) == fatal:
-                raise Killed
-
         monkeypatch.setattr(os, "fsync", lambda _: None)
         watch.folder = tmp_path / str(fatal)
         watch.folder.mkdir()
         watch.start(backfill="10m", checkpoint_every=0).poll(300)
-        monkeypatch.setattr(os, "fsync", fsync)
+        monkeypatch.setattr(os, "fsync", killing_at(fatal))
         try:
             watch.poll(320)
             break
@@ -91,6 +83,38 @@ def test_a_new_model_starts_afresh_and_takes_over_the_open_incident(watch, prome
     assert sorted(watch.events) == EVENTS
     assert len({line["id"] for line in watch.lines}) == 2
     assert (watch.folder / "state" / "checkpoint.previous").is_dir()
+
+
+@pytest.mark.parametrize("changes", [{}, {"model": "new"}, {"model": "new", "rule": BLIND}])
+def test_a_harmful_incident_outlasts_the_models_memory(watch, prometheus, changes):
+    prometheus.frame = without(fleet(hogs=[("a", 298, 450)], by=79), 380, 420, "a")
+    watch.start(checkpoint_every=0, backfill=0).poll(300, 310)
+    watch.kill()
+    shutil.rmtree(watch.folder / "state" / "checkpoint")
+    cv.create("robust-z").fit(fleet(200)).save(watch.folder / "new")
+    watch.settings |= changes
+    watch.start().poll(320, 340).start().poll(400, 449)
+    assert ("resolved", "anomaly", "a") not in watch.events
+    lines = [line for line in watch.poll(499).lines if line["summary"].startswith("a: ")]
+    assert [line["severity"] for line in lines] == ["info", "warning", "critical", "critical"]
+    assert (lines[-1]["ended"], lines[-1]["end"] >= stamp(449)) == ("recovered", True)
+
+
+def test_a_model_fitted_on_the_harmful_state_ends_it_as_the_new_normal(watch, prometheus):
+    prometheus.frame = fleet(hogs=[("a", 298, 500)], by=79)
+    watch.start(checkpoint_every=0).poll(300, 400)
+    cv.create("robust-z").fit(fleet(400, hogs=[("a", 298, 500)], by=90)).save(watch.folder / "new")
+    last = watch.start(model="new", rule=BLIND).poll(420).lines[-1]
+    assert (last["event"], last["ended"]) == ("resolved", "new normal")
+
+
+def test_an_incident_that_was_taken_over_ends_when_its_vm_leaves(watch, prometheus):
+    prometheus.frame = without(fleet(hogs=[("a", 298, 500)], by=79), 330, 500, "a")
+    watch.start(checkpoint_every=0, forget_after="30m").poll(300, 329)
+    cv.create("robust-z").fit(fleet(200)).save(watch.folder / "new")
+    watch.start(model="new", rule=BLIND).poll(340, 370, 371)
+    assert not watch.watcher.ledger.open
+    assert [line["ended"] for line in watch.lines if "ended" in line] == ["left"] * 2
 
 
 @pytest.mark.parametrize(("query", "kept"), [("cpu", True), ("cpu * 1", False)])

@@ -76,7 +76,7 @@ def test_a_vm_that_leaves_is_reported_and_then_forgotten(watch, prometheus):
     watch.start(forget_after="20m").poll(300, 310)
     assert watch.events == [("opened", "no_data", "a")]
     watch.poll(330, 331)
-    assert [line.get("reason") for line in watch.lines] == [None, "the VM has left"]
+    assert (watch.lines[-1]["ended"], watch.lines[-1]["reason"]) == ("left", "the VM has left")
     assert list(watch.watcher.scorer.stream.scoring.state.slots) == ["b", "c"]
 
 
@@ -120,6 +120,33 @@ def test_a_vm_that_dies_during_an_outage_is_still_reported(watch, prometheus):
     prometheus.frame = without(without(fleet(), 305, 340), 340, 500, "b")
     watch.start().poll(304, *range(339, 350))
     assert watch.events == [*FLEET_SILENCE, ("opened", "no_data", "b")]
+
+
+@pytest.mark.parametrize(
+    ("vms", "back", "start"),
+    [("*", 340, None), ("[abc]", 340, None), ("*", 360, 340), ("a", 340, 305)],
+)
+def test_the_fleet_may_be_silent_in_its_maintenance_window(watch, prometheus, vms, back, start):
+    prometheus.frame = without(fleet(), 305, back)
+    watch.start(rule={"maintenance": [{"start": stamp(305), "end": stamp(340), "vms": vms}]})
+    assert bool(watch.poll(304, 310, 320, 339).problems) == (vms == "a")
+    watch.poll(340, 345, 361, 400)
+    expected = [(None, stamp(start), "critical")] * 2 if start else []
+    assert [(line["entity"], line["start"], line["severity"]) for line in watch.lines] == expected
+
+
+def test_the_page_has_the_bands_of_the_chosen_vms(watch, prometheus):
+    prometheus.frame = fleet(hogs=[("a", 298, 500)], by=79)
+    url = watch.start(listen="127.0.0.1:0").poll(290).watcher.health.url
+    assert not [name for name in page(url) if name.startswith(("reading", "expected"))]
+    url = watch.start(expected_bands=["[ab]"]).poll(295, 490).watcher.health.url
+    shown = page(url)
+    assert sum(name.startswith("reading") for name in shown) == 4
+    assert shown["reading cpu a"] == pytest.approx(99, abs=1)
+    for series, level in {"cpu a": 20, "cpu b": 20, "memory b": 50}.items():
+        edges = shown[f"expected_low {series}"], shown[f"expected_high {series}"]
+        assert edges == pytest.approx((level - 2, level + 2), abs=1.5)
+    assert shown["open_by_severity critical"] == 1
 
 
 def test_a_query_that_never_matches_is_named(watch, prometheus):

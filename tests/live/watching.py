@@ -1,6 +1,7 @@
 """A watcher of the stand-ins, moved through time by hand."""
 
 import json
+from itertools import count
 
 import httpx
 import yaml
@@ -11,6 +12,21 @@ from cloudvigil.live.config import WatchConfig
 from cloudvigil.live.watcher import Watcher
 
 CLIENT = httpx.Client(trust_env=False)
+
+
+class Killed(BaseException):
+    pass
+
+
+def killing_at(fatal):
+    """An `fsync` at whose call of this number the process dies."""
+    writes = count()
+
+    def fsync(_):
+        if next(writes) == fatal:
+            raise Killed
+
+    return fsync
 
 
 def incident_lines(file):
@@ -66,4 +82,6 @@ class Watching:
 
     @property
     def events(self):
-        return [(line["event"], line["kind"], line["entity"]) for line in self.lines]
+        """The openings and the ends."""
+        lines = [line for line in self.lines if line["event"] != "escalated"]
+        return [(line["event"], line["kind"], line["entity"]) for line in lines]

@@ -16,7 +16,7 @@ from cloudvigil.core.tables.telemetry import Telemetry
 BAND_WIDTH = 3
 """To each side, in median absolute residuals. That holds 95 % of normal noise, and bursts of work
 do not widen it."""
-_LEAST_HEALTHY_ROWS = 20
+LEAST_HEALTHY_ROWS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ class Excerpts:
         observed = self.data.values[rows, self.data.metrics.index(metric)]
         column, levels = self.inputs.metrics.index(metric), self.inputs.usual_levels
         place = self.inputs.places([vm])[0]
-        swing = levels.daily[place, (ticks / (self.inputs.day / HOURS)).astype(int) % HOURS, column]
+        swing = daily_swing(self.inputs, place, ticks)[:, column]
 
         own = self._rows[1].get(vm, slice(0, 0))
         checked = slice(len(ticks) - (own.stop - own.start), None)
@@ -74,7 +74,7 @@ class Excerpts:
 
         residuals = (observed - expected)[checked][self._healthy[own]]
         residuals = residuals[~np.isnan(residuals)]
-        if len(residuals) >= _LEAST_HEALTHY_ROWS:
+        if len(residuals) >= LEAST_HEALTHY_ROWS:
             margin = BAND_WIDTH * np.median(np.abs(residuals))
         else:
             margin = (levels.high[place, column] - levels.low[place, column]) / 2
@@ -105,6 +105,12 @@ class Excerpts:
     @cached_property
     def _healthy(self) -> Bools:
         return self.alerts.covering(self.checked) < 0
+
+
+def daily_swing(inputs: Any, places: Ints | int, ticks: Ints) -> Floats:
+    """Rows by metrics: how far the hour of each of `ticks` usually lies above the others."""
+    hours = (ticks / (inputs.day / HOURS)).astype(int) % HOURS
+    return np.asarray(inputs.usual_levels.daily[places, hours])
 
 
 def tick(time: Any) -> int:

@@ -14,7 +14,7 @@ from cloudvigil.alerting.rule import AlertRule
 from cloudvigil.alerting.tracker import AlertTracker, Assessor, TrackerState
 from cloudvigil.core.arrays import Ints
 from cloudvigil.core.saving.storage import read_folder, write_folder
-from cloudvigil.core.tables.scores import Scores
+from cloudvigil.core.tables.scores import Assessment, Scores
 from cloudvigil.core.tables.telemetry import Data, Telemetry
 
 
@@ -76,9 +76,17 @@ class AlertStream:
             Those that the rows close, and all that are open. An alert keeps its `entity`, `kind`
             and `start` from one call to the next.
         """
+        assessment = self.assess(rows)
+        return assessment.scores, self.alerts(assessment, now)
+
+    def assess(self, rows: Data) -> Assessment:
+        """The first half of `update`, for a caller that wants more than the scores."""
         rows, order = self._without_maintenance(rows)
-        assessment = replace(self.scoring.assess(rows), order=order)
-        return assessment.scores, self._tracker.update(assessment, now)
+        return replace(self.scoring.assess(rows), order=order)
+
+    def alerts(self, assessment: Assessment, now: datetime | None = None) -> Alerts:
+        """The second half. Give it each assessment once, in order."""
+        return self._tracker.update(assessment, now)
 
     def forget(self, entities: Collection[str]) -> None:
         """Drop VMs that have left, with their open alerts. One that returns starts afresh."""

@@ -18,6 +18,7 @@ from cloudvigil.live.prometheus.queries import PLAIN_LABEL, Source
 __all__ = ["WatchConfig"]
 
 _HOUR, _DAY = 3600, 86_400
+USUAL_BACKFILL, HISTORY_OF_A_STORE = 6 * _HOUR, 60 * _HOUR
 _LabelName = Annotated[str, Field(pattern=f"^{PLAIN_LABEL.pattern}$")]
 
 
@@ -46,8 +47,9 @@ class WatchConfig(Settings):
     rule: AlertRule | None = None
     """Changes to the model's own rule for turning scores into incidents."""
 
-    backfill: Duration = 6 * _HOUR
-    """The history that a new model is fed first. Incidents that ended in it are not reported."""
+    backfill: Duration | None = None
+    """The history that a new model is fed first. Incidents that ended in it are not reported. By
+    default it is six hours, or 60 if a metric can run out, since that takes two days to see."""
     delay: Duration = 30
     """A step is read this long after its time, so that its samples have arrived."""
     catch_up: Duration = Field(default=7 * _DAY, gt=0)
@@ -58,13 +60,16 @@ class WatchConfig(Settings):
     """How often the model's memory is saved. After a crash, the steps since are read again."""
 
     incidents: Path = Path("incidents.jsonl")
-    """The file that gets a line when an incident opens, and another when it ends."""
+    """The file that gets a line when an incident opens, rises in severity, and ends."""
     alertmanagers: tuple[Annotated[Endpoint, ADDRESS_ALONE], ...] = ()
     """Every member of the cluster that is to get the alerts."""
     alert_labels: dict[_LabelName, str] = Field(default_factory=dict)
     """Added to every alert, for routing."""
     listen: str | None = Field(default="127.0.0.1:9757", pattern=r"^.+:[0-9]{1,5}$")
     """The address of the metrics page. None: no page."""
+    expected_bands: tuple[str, ...] = ()
+    """The VMs whose readings and expected bands are on that page, by name or by a pattern such as
+    `db-*`. Each adds three series for each metric."""
     labels: Path | None = None
     """A file that operators append labels to, for an `adaptive` model."""
     mitigation: MitigationSettings | None = None

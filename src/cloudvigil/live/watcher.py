@@ -8,8 +8,8 @@ from contextlib import ExitStack, closing, suppress
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
+from cloudvigil.alerting.harm import SEVERITIES
 from cloudvigil.core.durations import SECOND, iso, ticks
-from cloudvigil.core.tables.steps import CARRY_LIMIT
 from cloudvigil.data.reading.options import Notes
 from cloudvigil.live.config import WatchConfig
 from cloudvigil.live.endpoint import ServiceError
@@ -172,9 +172,8 @@ class Watcher:
                 f"wait until {iso(ledger.reported)}, or remove {self.config.state}"
             )
         if not scorer.started:
-            least = (scorer.model.reach + CARRY_LIMIT) * source.step
-            first = min(ledger.reported, due) - max(ticks(self.config.backfill), least)
-            scorer.start(source.floor(first), source.step)
+            first = min(ledger.reported, due) - scorer.backfill
+            scorer.start(source.floor(first), source.step, ledger.open.values())
         place = max(scorer.outages.heard, min(self._asked, due - _WAIT_FOR_LATE))
         earliest = due - ticks(self.config.catch_up) - source.step
         if max(place, ledger.reported) < earliest:
@@ -193,10 +192,12 @@ class Watcher:
                 reading.data, end, scorer.warm_up + scorer.stream.pause
             )
             if not repeating:
-                ledger.record("fleet", outages)
+                ledger.record("fleet", list(scorer.maintenance.unexcused(outages)))
         if not len(reading.data):
             return
-        step = scorer.score(reading.data, current and scorer.outages.heard == end, ledger.open)
+        step = scorer.score(
+            reading.data, current and scorer.outages.heard == end, ledger.open.values()
+        )
         self._scores = step.latest if step.current else {}
         if not repeating:
             ledger.record("vms", step.incidents, scorer.continues)
@@ -218,16 +219,20 @@ class Watcher:
             self.save(checkpoint=False)
         if self.responder and now is not None:
             now += ticks(time.monotonic() - began)
-            self.problems["mitigation"] = self.responder.respond(scorer.model, now)
+            self.problems["mitigation"] = self.responder.respond(scorer, now)
         kinds = Counter(incident.kind for incident in ledger.open.values())
         numbers = scorer.numbers | {
             "poll_seconds": time.monotonic() - began,
+            "last_poll_timestamp_seconds": time.time(),
             "unwritten_lines": len(ledger.unwritten),
             "unsent_incidents": len(ledger.unsent),
             "dropped_incidents_total": self._alerts.dropped,
         }
         problems = {part: text for part, text in self.problems.items() if text}
-        self.health.show(Status(problems, self._scores, {k: kinds[k] for k in KINDS}, numbers))
+        severities = Counter(incident.severity for incident in ledger.open.values())
+        counts = {k: kinds[k] for k in KINDS}, {name: severities[name] for name in SEVERITIES}
+        bands = scorer.bands.latest(ledger.open.values()) if self._scores else {}
+        self.health.show(Status(problems, self._scores, *counts, numbers, bands))
 
 
 def _responder(config: WatchConfig) -> "Responder | None":

@@ -5,6 +5,7 @@ import json
 import pytest
 from stand_ins import fleet, without
 
+import cloudvigil as cv
 from cloudvigil.core.errors import ConfigError
 
 
@@ -57,6 +58,16 @@ def test_no_vm_is_acted_on_without_an_incident(watch, hog):
     watch.start(mitigation={}, rule={"min_rows": 50}).poll(*range(303, 312))
     assert watch.steps[-1].scores.flagged.any()
     assert not watch.events and not done(watch)
+
+
+@pytest.mark.parametrize(("metric", "change"), [("cpu", -19), ("disk_used_percent", 78)])
+def test_an_improvement_or_a_filling_disk_is_not_acted_on(watch, prometheus, metric, change):
+    prometheus.frame = fleet(hogs=[("a", 305, 400)], by=change).rename(columns={"cpu": metric})
+    model = cv.FleetDetector().fit(fleet(200).rename(columns={"cpu": metric}))
+    model.save(watch.folder / "model")
+    watch.settings["prometheus"]["queries"][metric] = metric
+    watch.start(model="model", mitigation={}).poll(*range(303, 312), 350, 351)
+    assert (watch.events, done(watch)) == ([("opened", "anomaly", "a")], [])
 
 
 def test_a_silent_vm_stays_restricted_until_one_command(watch, prometheus, guests, acting, cli):

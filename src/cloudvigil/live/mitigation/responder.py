@@ -1,5 +1,7 @@
 """The watcher's last stage: from the present step's scores to decisions, and on to the executor."""
 
+import re
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -7,18 +9,20 @@ import numpy as np
 from cloudvigil.alerting.alerts import ANOMALY
 from cloudvigil.core.durations import SECOND
 from cloudvigil.core.errors import InputError, listed
-from cloudvigil.core.estimators.detector import Detector
 from cloudvigil.core.estimators.model import load
 from cloudvigil.core.saving.storage import MANIFEST
+from cloudvigil.core.tables.meaning import Meaning
 from cloudvigil.core.yaml_file import within
+from cloudvigil.live.incidents import Incident
 from cloudvigil.live.mitigation.executor import Executor
 from cloudvigil.live.mitigation.journal import Journal
 from cloudvigil.live.mitigation.settings import MitigationSettings
-from cloudvigil.live.scoring.scorer import Step
+from cloudvigil.live.scoring.scorer import Step, StepScorer
 from cloudvigil.vmshield import Decisions, MitigationController, threat_of
 
 _MOST_LATE = 600 * SECOND
 """A step is history once the next one is overdue by this much."""
+_MEMORY = re.compile("mem|ram|rss|heap|swap", re.IGNORECASE)
 
 
 class Responder:
@@ -45,15 +49,15 @@ class Responder:
         self._pending = step if step.current and len(step.scores) else None
         self.executor.forget(step.departed)
 
-    def respond(self, model: Detector, now: int) -> str:
+    def respond(self, scorer: StepScorer, now: int) -> str:
         """Act on the step last observed, if it is still the present. Says what is wrong."""
         step, self._pending = self._pending, None
         try:
-            if step and now - step.rows.ticks.max() > model.inputs.step + _MOST_LATE:
+            if step and now - step.rows.ticks.max() > scorer.model.inputs.step + _MOST_LATE:
                 self._trouble = "the latest step is too old to act on"
             elif step:
                 self._trouble = ""
-                self.executor.execute(self._decide(step, model))
+                self.executor.execute(self._decide(step, scorer))
                 self.controller.save(self._state)
             left = Journal.read(self.executor.folder).restricted
         except (InputError, OSError) as error:
@@ -65,12 +69,21 @@ class Responder:
             self._trouble or self._setup_problem or "; ".join(map(str, self.executor.failures[:3]))
         )
 
-    def _decide(self, step: Step, model: Detector) -> Decisions:
+    def _decide(self, step: Step, scorer: StepScorer) -> Decisions:
         keys = step.scores.keys
         rows = np.flatnonzero(keys.time == keys.time.max())
         vms = [keys.entities[code] for code in keys.codes[rows]]
-        threat = threat_of(model, step.scores).values[rows]
+        threat = threat_of(scorer.model, step.scores).values[rows]
         # No VM is acted on without an open incident, which an operator has been told of.
-        open_for = {one.entity for one in step.incidents if one.open and one.kind == ANOMALY}
+        open_for = {one.entity for one in step.incidents if _calls_for_action(one, scorer.meanings)}
         ceiling = np.where([vm in open_for for vm in vms], 1, self.controller.threshold)
         return self.controller.act(np.minimum(threat, ceiling), entities=vms)
+
+
+def _calls_for_action(incident: Incident, meanings: Mapping[str, Meaning]) -> bool:
+    """It does harm, or a classifier names it as a fault. No restriction frees any disk space."""
+    details, metric = incident.details, incident.details.get("metric")
+    is_disk = metric and meanings[metric].fills and not _MEMORY.search(metric)
+    if not incident.open or incident.kind != ANOMALY or is_disk or "days_left" in details:
+        return False
+    return bool(details["harm"] or "fault" in details)

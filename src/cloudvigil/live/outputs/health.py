@@ -1,7 +1,7 @@
 """The watcher's own health and its scores: in the log, and on a page for Prometheus to scrape."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from cloudvigil.core.errors import CloudvigilError, ConfigError
@@ -16,12 +16,18 @@ PARTS = ("prometheus", "data", "disk", "alertmanager", "labels", "mitigation")
 NUMBERS = {
     "threshold": "Scores above this are abnormal.",
     "last_step_timestamp_seconds": "The time of the last step that had data.",
+    "last_poll_timestamp_seconds": "When the last poll ended, by the watcher's clock.",
     "poll_seconds": "How long the last poll took.",
     "unwritten_lines": "Lines that wait for the incident file.",
     "unsent_incidents": "Ended incidents that wait for an Alertmanager.",
     "dropped_incidents_total": "Ended incidents that no longer fitted in that queue.",
     "labelled_windows_total": "Windows that operators' labels have reached.",
     "refused_labels_total": "Lines of the labels file that were skipped.",
+}
+BANDS = {
+    "reading": "The metric at the latest step.",
+    "expected_low": "The low edge of its expected band.",
+    "expected_high": "The high edge of its expected band.",
 }
 
 log = logging.getLogger(__name__)
@@ -36,7 +42,10 @@ class Status:
     scores: Mapping[str, float] = field(default_factory=dict)
     """By VM, at the latest step. Empty while that is unknown: an old score would look healthy."""
     open_incidents: Mapping[str, float] = field(default_factory=dict)
+    open_by_severity: Mapping[str, float] = field(default_factory=dict)
     numbers: Mapping[str, float] = field(default_factory=dict)
+    bands: Mapping[tuple[str, str], Sequence[float]] = field(default_factory=dict)
+    """By VM and metric, a value for each of `BANDS`."""
 
 
 class Health:
@@ -80,6 +89,12 @@ class Health:
         yield _by("part", "problem", "1 while this part fails; the log says why.", problems)
         yield _by("kind", "open_incidents", "Incidents that last.", status.open_incidents)
         yield _by("vm", "score", "At the latest step. NaN while a VM warms up.", status.scores)
+        yield _by("severity", "open_by_severity", "Incidents that last.", status.open_by_severity)
+        for place, (name, meaning) in enumerate(BANDS.items()):
+            gauge = GaugeMetricFamily(f"cloudvigil_{name}", meaning, labels=["vm", "metric"])
+            for key, values in status.bands.items():
+                gauge.add_metric(key, values[place])
+            yield gauge
         for name, value in status.numbers.items():
             family = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
             yield family(f"cloudvigil_{name}", NUMBERS[name], value)

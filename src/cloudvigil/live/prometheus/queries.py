@@ -26,6 +26,7 @@ VM_LABEL = "instance"
 # add up to a second a second and suffer alike, so dividing by them gives the true rate.
 _COVERED = 'clamp_max(sum by($vm)(rate(node_cpu_seconds_total{cpu="0",$only}[$window])), 1)'
 _NETWORK = 'sum by($vm)(rate(node_network_%s_bytes_total{device!~"lo|veth.+",$only}[$window]))'
+_ON_DISK = '{fstype!~"tmpfs|devtmpfs|ramfs|overlay|nfs.*|cifs|fuse[.].*",$only}'
 NODE_EXPORTER = {
     "cpu_percent": (
         '100 * (1 - sum by($vm)(rate(node_cpu_seconds_total{mode=~"idle|iowait|steal",$only}'
@@ -40,6 +41,10 @@ NODE_EXPORTER = {
     ),
     "received_bytes_per_second": f"{_NETWORK % 'receive'} / {_COVERED}",
     "sent_bytes_per_second": f"{_NETWORK % 'transmit'} / {_COVERED}",
+    "filesystem_used_percent": (
+        f"100 * max by($vm)(1 - node_filesystem_avail_bytes{_ON_DISK}"
+        f" / node_filesystem_size_bytes{_ON_DISK} and node_filesystem_readonly{_ON_DISK} == 0)"
+    ),
 }
 _HEARTBEAT = 'node_cpu_seconds_total{cpu="0",mode="idle",$only}'
 _SCRAPES_IN_A_RATE = 5
@@ -54,7 +59,7 @@ class Source(Endpoint):
     """A Prometheus server, and the queries that give each metric.
 
     This is the `prometheus` section of a watcher's config. Without `queries`, it reads CPU, memory,
-    disk and network from node_exporter's series.
+    disks, filesystems and network from node_exporter's series.
 
     Examples
     --------

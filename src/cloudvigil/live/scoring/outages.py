@@ -1,15 +1,17 @@
 """Silences of the whole fleet, which are one incident and not one for each VM."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from cloudvigil.alerting.alerts import NO_DATA
+from cloudvigil.alerting.rule import AlertRule
 from cloudvigil.alerting.silences import Silences
-from cloudvigil.core.arrays import Array
+from cloudvigil.core.arrays import Array, Bools, Ints
 from cloudvigil.core.saving.storage import storable
-from cloudvigil.core.tables.steps import CARRY_LIMIT
+from cloudvigil.core.tables.steps import CARRY_LIMIT, LONGEST_INTERVAL_STEPS
 from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.live.incidents import Incident
 
@@ -68,7 +70,7 @@ class Outages:
         """Whether a VM's incident is a silence that it merely shares with the fleet."""
         margin = _STRAGGLING_STEPS * self.step
         return incident.kind == NO_DATA and any(
-            outage.details in ({}, incident.details)
+            outage.details.get("metric") in (None, incident.details.get("metric"))
             and outage.start - margin <= incident.start
             and incident.end <= outage.end + margin
             for outage in self.recent
@@ -80,3 +82,29 @@ class Outages:
             Incident(NO_DATA, None, start, end, is_open, named[metric])
             for _, metric, start, end, is_open in silences.tolist()
         ]
+
+
+@dataclass(frozen=True, eq=False)
+class FleetMaintenance:
+    """The times at which all of the `vms` are in a maintenance window of the `rule`."""
+
+    rule: AlertRule
+    vms: Collection[str]
+    step: int
+
+    def covers(self, ticks: Ints) -> Bools:
+        """Which of these times are such."""
+        windows = self.rule.maintenance
+        alike = {tuple(one.applies_to(vm) for one in windows): vm for vm in self.vms or [""]}
+        return np.logical_and.reduce([self.rule.in_maintenance(vm, ticks) for vm in alike.values()])
+
+    def unexcused(self, outages: list[Incident]) -> Iterator[Incident]:
+        """An outage counts from its first missed step outside them, as a VM's silence does."""
+        if not self.rule.maintenance:
+            yield from outages
+            return
+        for outage in outages:
+            missed = np.arange(outage.start, outage.end + 1, self.step)
+            missed = missed[~self.covers(missed)]
+            if len(missed) + 1 > LONGEST_INTERVAL_STEPS:
+                yield replace(outage, start=int(missed[0]))

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Container
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
 
@@ -10,23 +10,31 @@ import numpy as np
 
 from cloudvigil.alerting import AlertStream
 from cloudvigil.alerting.alerts import ANOMALY
+from cloudvigil.alerting.running_out import stores_among
 from cloudvigil.core.durations import SECOND, ticks
 from cloudvigil.core.errors import ConfigError, listed
 from cloudvigil.core.estimators.detector import Detector
 from cloudvigil.core.estimators.model import load
 from cloudvigil.core.saving.storage import MANIFEST
+from cloudvigil.core.tables.meaning import meanings_from
 from cloudvigil.core.tables.scores import Scores
+from cloudvigil.core.tables.steps import CARRY_LIMIT
 from cloudvigil.core.tables.telemetry import Telemetry
-from cloudvigil.live.config import WatchConfig
-from cloudvigil.live.incidents import Incident, incidents_in
+from cloudvigil.live.config import HISTORY_OF_A_STORE, USUAL_BACKFILL, WatchConfig
+from cloudvigil.live.incidents import LEFT, Incident, incidents_in
+from cloudvigil.live.outputs.alertmanager import alert_label
 from cloudvigil.live.prometheus.client import READINGS_AT_ONCE
+from cloudvigil.live.scoring import takeovers
+from cloudvigil.live.scoring.bands import Bands
 from cloudvigil.live.scoring.labels import LabelFeed
-from cloudvigil.live.scoring.outages import Outages
+from cloudvigil.live.scoring.outages import FleetMaintenance, Outages
 
 if TYPE_CHECKING:
     from cloudvigil.dqn import AdaptiveClassifier
 
 _FIRST_STEPS, _MOST_STEPS = 60, 2000
+_MOST_STEPS_FOR_STORES = 15_000
+_HAS_LEFT = {"ended": LEFT, "reason": "the VM has left"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +78,30 @@ class StepScorer:
             AlertStream(model, model.alert_rule.changed_by(self._config.rule)),
         )
         self.learner = cast("AdaptiveClassifier", model) if self._config.labels else None
+        inputs = model.inputs
+        self.meanings = meanings_from(
+            inputs.metrics, inputs.usual_levels, self.stream.rule.meanings
+        )
+        self.bands = Bands(self._config.expected_bands, inputs)
+
+    @property
+    def backfill(self) -> int:
+        """The ticks of history that it needs at a fresh start."""
+        step, seconds = self.model.inputs.step, self._config.backfill
+        if seconds is None:
+            has_stores = bool(
+                self.stream.rule.days_ahead and stores_among([*self.meanings.values()])
+            )
+            for_stores = min(HISTORY_OF_A_STORE, _MOST_STEPS_FOR_STORES * step / SECOND)
+            seconds = max(USUAL_BACKFILL, has_stores * for_stores)
+        return max(ticks(seconds), (self.model.reach + CARRY_LIMIT) * step)
+
+    @property
+    def maintenance(self) -> FleetMaintenance:
+        """When the whole fleet may be silent."""
+        return FleetMaintenance(
+            self.stream.rule, self.stream.scoring.state.slots, self.outages.step
+        )
 
     @property
     def steps_at_once(self) -> int:
@@ -94,6 +126,10 @@ class StepScorer:
 
     def continues(self, incident: Incident, start: int | None) -> bool:
         """Whether an anomaly reaches to `start`, or to the next step. An outage is not a lull."""
+        if incident.details.get("ended") == LEFT:
+            return False
+        if incident.takeover and incident.takeover.harmful:
+            return True
         step = self.outages.step
         until = start or self.outages.heard + step
         unseen = sum(
@@ -104,6 +140,8 @@ class StepScorer:
 
     def data_problem(self, due: int) -> str:
         """What is wrong with the data of the latest step, if anything."""
+        if self.stream.rule.maintenance and self.maintenance.covers(np.array([due]))[0]:
+            return ""
         if self.outages.heard < due:
             return "the queries match nothing, so no VM is being scored"
         if missing := self.outages.missing:
@@ -117,8 +155,9 @@ class StepScorer:
         facts = [self._model_digest, queries, self._config.prometheus.vm_label, bool(self.learner)]
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
-    def start(self, tick: int, step: int) -> None:
-        """Begin with no memory, at the step after `tick`."""
+    def start(self, tick: int, step: int, known: Collection[Incident]) -> None:
+        """Begin with no memory, at the step after `tick`, and take over the `known` incidents."""
+        takeovers.take_over(known, tick, self.meanings)
         self.outages, self.started = Outages.since(tick, self.model.inputs.metrics, step), True
         if self.learner:
             self.learner.forget()
@@ -134,30 +173,52 @@ class StepScorer:
         self.stream.recall(memory["stream"])
         self.outages, self.labels, self.started = memory["outages"], memory["labels"], True
 
-    def score(self, rows: Telemetry, current: bool, known: Container[str]) -> Step:
-        """Advance by `rows`, which `outages` has seen. `known` are the open incidents' subjects."""
+    def score(self, rows: Telemetry, current: bool, known: Collection[Incident]) -> Step:
+        """Advance by `rows`, which `outages` has seen. `known` are the open incidents."""
         # The stream would refuse the whole fleet's rows for them. Left out, they fall silent.
         self.off_step = self.stream.scoring.off_step(rows)
         if self.off_step:
             rows = rows.select(list(set(rows.entities) - set(self.off_step)))
-        scores, alerts = self.stream.update(rows)
+        assessment = self.stream.assess(rows)
+        alerts = self.stream.alerts(assessment)
+        self.bands.update(assessment)
         if self.learner:
             self.learner.update(rows)
-        found = incidents_in(alerts.to_frame())
-        found = [one for one in found if not self.outages.explain(one) or one.subject in known]
+        found = incidents_in(alerts.to_frame(), alert_label(self._config.prometheus.vm_label))
+        subjects = {one.subject for one in known}
+        found = [one for one in found if not self.outages.explain(one) or one.subject in subjects]
         departed = self._forget_departed()
         for incident in found:
             if incident.open and incident.entity in departed:
-                incident.open, incident.details["reason"] = False, "the VM has left"
-        return Step(rows, scores, found, departed, current)
+                incident.open, incident.details = False, incident.details | _HAS_LEFT
+        self._follow([one for one in known if one.takeover], assessment.rows)
+        return Step(rows, assessment.scores, found, departed, current)
+
+    def _follow(self, taken_over: list[Incident], rows: Telemetry) -> None:
+        present = set(rows.entities) if taken_over else set()
+        for incident in taken_over:
+            assert incident.takeover
+            if incident.entity in present:
+                meaning = self.meanings[incident.takeover.details["metric"]]
+                own, accept_after = rows.select([incident.entity]), self.stream.rule.accept_after
+                takeovers.follow(incident, own, meaning, self.model.inputs, accept_after)
+            elif (
+                incident.entity not in self.stream.scoring.state.slots
+                and incident.end < self._long_ago
+            ):
+                incident.takeover, incident.details = None, incident.details | _HAS_LEFT
+
+    @property
+    def _long_ago(self) -> int:
+        return self.outages.heard - ticks(self._config.forget_after)
 
     def _forget_departed(self) -> set[str]:
         if self.outages.total:
             return set()  # They may yet return from the outage.
-        long_ago = self.outages.heard - ticks(self._config.forget_after)
-        departed = set(self.stream.scoring.state.quiet_since(long_ago))
+        departed = set(self.stream.scoring.state.quiet_since(self._long_ago))
         if departed:
             self.stream.forget(departed)
+            self.bands.forget(departed)
             if self.learner:
                 self.learner.forget(departed)
         return departed
