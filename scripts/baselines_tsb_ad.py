@@ -1,6 +1,6 @@
 """The deep baselines beside TSB-AD's versions: VUS-PR and CPU time on two servers of ASD.
 
-    python scripts/baselines_tsb_ad.py                  run ours, and print the comparison
+    python scripts/baselines_tsb_ad.py                  run ours, and write the comparison
     python scripts/baselines_tsb_ad.py --peer PYTHON    run TSB-AD's, in that interpreter
 
 TSB-AD needs an environment of its own:
@@ -93,13 +93,18 @@ def measure(peer, data_dir):
 
 
 def comparison():
-    """Means over the servers, and then their mean and range over the seeds."""
+    """A Markdown table of the means over the servers, with their range over the seeds."""
     import pandas as pd
 
-    both = pd.concat({path.stem: pd.read_csv(path) for path in RESULTS.glob("*.csv")}, names=["by"])
-    by_seed = both.groupby(["model", "by", "seed"])[["vus_pr", "cpu_seconds"]].mean()
-    summary = {"vus_pr": ["mean", "min", "max"], "cpu_seconds": ["mean"]}
-    return by_seed.groupby(["model", "by"]).agg(summary).round(3)
+    lines = ["| Model | VUS-PR | TSB-AD's | CPU seconds | TSB-AD's |", "|---|---|---|---|---|"]
+    sides = [pd.read_csv(RESULTS / f"{side}.csv") for side in ("ours", "tsb-ad")]
+    for name in THEIR_NAMES:
+        both = [side[side["model"] == name].groupby("seed") for side in sides]
+        quality = [seeds["vus_pr"].mean() for seeds in both]
+        cells = [f"{q.mean():.3f} ({q.min():.3f} to {q.max():.3f})" for q in quality]
+        cells += [f"{seeds['cpu_seconds'].mean().mean():.1f}" for seeds in both]
+        lines.append(f"| `{name}` | {' | '.join(cells)} |")
+    return "\n".join(lines) + "\n"
 
 
 if __name__ == "__main__":
@@ -113,4 +118,5 @@ if __name__ == "__main__":
             print(json.dumps([row, scores.tolist()]), flush=True)
     else:
         measure(options.peer, options.data_dir)
-        print(comparison())
+        print(table := comparison())
+        (RESULTS / "comparison.md").write_text(table)
