@@ -4,6 +4,7 @@ seeds: 1
 datasets:
   bitbrains: {metrics: [disk, network]}
   # The columns of these two sets have no names; these are the first and two others.
+  # FleetForecaster was pre-trained on most of their machines, which flatters it there.
   asd: {metrics: [m1, m7, m13], entities: [omi-1, omi-3, omi-5, omi-7, omi-9, omi-11]}
   smd:
     metrics: [m1, m7, m13]

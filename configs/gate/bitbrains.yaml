@@ -5,7 +5,6 @@ datasets:
   bitbrains: {metrics: [cpu, memory]}
 
 models:
-  fleet-forecaster: {samples: 40000}
   var-cnn-lstm: {samples: 4000, epochs: 5}
 
 experiments:

@@ -8,9 +8,6 @@ datasets:
   asd: &asd {entities: [omi-1, omi-3, omi-5, omi-7, omi-9, omi-11]}
   asd-load: {<<: *asd, source: asd, metrics: [m1, m7, m13]}
 
-models:
-  fleet-forecaster: {samples: 20000}
-
 experiments:
   servers:
     protocol: alerts

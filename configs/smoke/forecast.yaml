@@ -13,7 +13,6 @@ models:
   cnn: *quick
   cnn-lstm: *quick
   relu: {<<: *quick, model: var-cnn-lstm, activation: relu}
-  fleet-forecaster: {samples: 3000, epochs: 2}
   lightgbm-forecaster: {samples: 10000, trees: 30}
 
 experiments:

@@ -75,6 +75,9 @@ def test_crossings_say_which_vms_reach_a_limit_and_when():
     ]
     assert found.loc[0, "time"] == pd.Timestamp("2025-01-10 02:00", tz="UTC")
     assert found.loc[0, "peak"] == 104
+    assert found.loc[0, "days_left"] == 3 / 24
+    assert found["days_left_high"].isna().tolist() == [False, True]
+    assert forecast.crossings({"cpu": "<15"})[["entity", "peak"]].values.tolist() == [["calm", 10]]
     assert len(forecast.plot(limits={"cpu": 90}).axes) == 3
     with pytest.raises(InputError, match="did you mean 'cpu'"):
         forecast.crossings({"cpuu": 90})

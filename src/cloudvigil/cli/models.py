@@ -1,7 +1,6 @@
 """`detect`, `forecast`, `fit` and `export`."""
 
-import math
-from contextlib import suppress
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +12,11 @@ from cloudvigil.core.saving.files import claim
 
 _UNTIL_HELP = "Learn from the rows before this time, and check the rest. Default: the early part."
 _HORIZON_HELP = "Steps, or a duration such as 7d. Default: the model's, 24 steps for a new one."
-_LIMIT_HELP = "A capacity limit; repeatable. Default: 90 for metrics that look like percentages."
+_LIMIT_HELP = (
+    "A capacity limit; repeatable. METRIC<X or METRIC>X says which side is bad. "
+    "Default for percentages: 90, or 10 for those of what is free."
+)
+_GROUP_HELP = "Also total the VMs whose names match, such as web='web-*'; repeatable."
 
 
 @with_groups
@@ -37,16 +40,21 @@ def detect(
 def forecast(
     files: Files,
     chosen: ModelOptions,
-    out: Annotated[Path, typer.Option(help="For forecast.csv, capacity.csv and report.html.")],
+    out: Annotated[Path, typer.Option(help="For report.html and four CSV files.")],
     horizon: Annotated[str | None, typer.Option(metavar="N|DURATION", help=_HORIZON_HELP)] = None,
     limit: Annotated[list[str] | None, typer.Option(metavar="METRIC=X", help=_LIMIT_HELP)] = None,
+    group: Annotated[list[str] | None, typer.Option(metavar="NAME=GLOB", help=_GROUP_HELP)] = None,
 ) -> None:
     """Forecast each VM's load, and say which VMs may reach a limit."""
     from cloudvigil.workflows.forecast import DEFAULT_MODEL, LoadOutlook, forecast
 
     limits = dict(map(_limit, limit or ()))
-    with chosen.at_work(DEFAULT_MODEL, files, LoadOutlook.files(out)) as (model, _):
-        outlook = forecast(files.paths, horizon, model, limits, **files.options())
+    groups: dict[str, list[str]] = {}
+    for name, _, pattern in (text.partition("=") for text in group or ()):
+        groups.setdefault(name, []).append(pattern or name)
+    with chosen.at_work(DEFAULT_MODEL, files, LoadOutlook.files(out)) as (model, rule):
+        meanings = rule.meanings if rule else None
+        outlook = forecast(files.paths, horizon, model, limits, groups, meanings, **files.options())
     typer.echo(f"{outlook}\n\nReport: {outlook.save(out, chosen.overwrite)}")
 
 
@@ -91,9 +99,7 @@ def export(
     )
 
 
-def _limit(text: str) -> tuple[str, float]:
-    name, _, value = text.rpartition("=")
-    with suppress(ValueError):
-        if name and math.isfinite(number := float(value.removesuffix("%"))):
-            return name, number
-    raise ConfigError(f"--limit takes METRIC=NUMBER, such as cpu=90, not {text!r}")
+def _limit(text: str) -> tuple[str, str]:
+    if not (parts := re.fullmatch(r"(.+?)((?:[<>]=?|=)[^<>=]+)", text)):
+        raise ConfigError(f"--limit takes METRIC=NUMBER, such as cpu=90, not {text!r}")
+    return parts[1], parts[2]

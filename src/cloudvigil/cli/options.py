@@ -42,6 +42,7 @@ Overwrite = Annotated[
 ]
 
 _PATHS_HELP = "Telemetry files or folders; or a Prometheus address, or a config for `watch`."
+_STEP_HELP = "Between rows; a file's readings are averaged to it. Default for Prometheus: 1m."
 
 
 def _option(metavar: str, text: str) -> Any:
@@ -76,7 +77,7 @@ class Files:
 
     start: Annotated[str | None, _server("TIME", "from; or this long before. Default: 7d.")] = None
     end: Annotated[str | None, _server("TIME", "until; or this long ago. Default: now.")] = None
-    step: Annotated[str | None, _server("DURATION", "between rows. Default: 1m.")] = None
+    step: Annotated[str | None, _option("DURATION", _STEP_HELP)] = None
     query: Annotated[list[str] | None, _server("NAME=PROMQL", "a metric; repeatable.")] = None
     selector: Annotated[str | None, _server("MATCHERS", "for the built-in queries.")] = None
     scrape_interval: Annotated[str | None, _server("DURATION", "its own. Default: 1m.")] = None

@@ -1,14 +1,17 @@
 """The report of `cloudvigil forecast`: capacity, a backtest and each forecast."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 import pandas as pd
 
 from cloudvigil.core.errors import counted, listed
-from cloudvigil.core.estimators.forecasts import Forecast
+from cloudvigil.core.estimators.forecasts import Forecast, Limit, Outlook
+from cloudvigil.core.estimators.series import MONTH
+from cloudvigil.core.tables.times import NANOSECONDS_PER_DAY
 from cloudvigil.metrics import fleet_scores
 from cloudvigil.report.blocks import Block, Chart, Report, Section, Table
+from cloudvigil.report.forecast_panels import forecast_panels
 from cloudvigil.report.tables import moment, number
 
 _MOST_PANELS, _MOST_ROWS = 120, 2000
@@ -21,8 +24,11 @@ class ForecastFacts:
     """What the report shows."""
 
     forecast: Forecast
-    limits: Mapping[str, float]
+    limits: Mapping[str, Limit]
     crossings: pd.DataFrame
+    totals: Forecast
+    """With groups of VMs as its entities."""
+    unused: pd.DataFrame
     scores: Mapping[str, pd.DataFrame]
     """The backtest's `series_scores` by model, the forecast's own first. Empty without one."""
     backtest_note: str
@@ -30,17 +36,20 @@ class ForecastFacts:
 
 def forecast_report(facts: list[str], notices: list[str], found: ForecastFacts) -> Report:
     """`facts` say what was read and learnt from."""
-    sections = [
-        Section("Capacity", list(_capacity(found))),
-        Section("Backtest", list(_backtest(found))),
-        Section("Forecasts", list(_forecasts(found))),
-    ]
+    parts = {
+        "Capacity": _capacity(found),
+        "Totals": _totals(found),
+        "Unused capacity": _unused(found),
+        "Backtest": _backtest(found),
+        "Forecasts": _forecasts(found),
+    }
+    sections = [Section(title, blocks) for title, part in parts.items() if (blocks := list(part))]
     return Report(headline(found), facts, sections, notices=notices)
 
 
 def headline(found: ForecastFacts) -> str:
-    """Such as "24 steps ahead, 2 VMs are likely to reach a limit and 1 more may"."""
-    ahead = f"{counted(found.forecast.mean.shape[1], 'step')} ahead"
+    """Such as "Up to 7 days ahead, 2 VMs are likely to reach a limit; 1 more may"."""
+    ahead = f"{distance(found.forecast)} ahead"
     if not found.limits:
         return f"{counted(len(found.forecast.mean), 'VM')}, {ahead}"
     risks = found.crossings.drop_duplicates("entity")["risk"]
@@ -50,10 +59,26 @@ def headline(found: ForecastFacts) -> str:
     return f"Up to {ahead}, {vms} likely to reach a limit{others}"
 
 
-def limits_checked(limits: Mapping[str, float]) -> str:
+def distance(outlook: Outlook) -> str:
+    """How far the forecasts go: in whole months, days or hours, or else in steps."""
+    steps = outlook.mean.shape[1]
+    units = {"month": MONTH, "day": NANOSECONDS_PER_DAY, "hour": NANOSECONDS_PER_DAY // 24}
+    for unit, length in units.items():
+        if outlook.dated and steps * outlook.step % length == 0:
+            return counted(steps * outlook.step // length, unit)
+    return counted(steps, "step")
+
+
+def limits_checked(limits: Mapping[str, Limit]) -> str:
     """Which metrics have a limit."""
-    named = listed([f"{name} {value:g}" for name, value in limits.items()], 12)
+    named = listed([f"{name} {_limit(limit, '{:g}'.format)}" for name, limit in limits.items()], 12)
     return f"Capacity limits: {named}. Set others with --limit METRIC=NUMBER."
+
+
+def unused_summary(found: ForecastFacts) -> str:
+    """The VMs that could be smaller, in one sentence."""
+    names = found.unused["entity"]
+    return f"Most of the capacity stays unused on {counted(len(names), 'VM')}: {listed(names)}."
 
 
 def backtest_summary(found: ForecastFacts) -> str:
@@ -68,30 +93,66 @@ def backtest_summary(found: ForecastFacts) -> str:
     )
 
 
-def crossing_cells(crossings: pd.DataFrame) -> pd.DataFrame:
-    """Crossings as a person reads them."""
-    dated = crossings["time"].dtype.kind == "M"
+def crossing_cells(found: ForecastFacts, most: int) -> pd.DataFrame:
+    """The first crossings, as a person reads them."""
+    crossings = found.crossings[:most]
+    dated = found.forecast.dated
+    days = crossings.filter(like="days_left").map(number).to_numpy()
+    left = [
+        f"{usual} ({low} to {high})" if high else f"{usual} ({low} or more)"
+        for usual, low, high in days
+    ]
     return pd.DataFrame(
         {
             "VM": crossings["entity"],
             "Metric": crossings["metric"],
             "Risk": crossings["risk"],
             "From (UTC)" if dated else "From": crossings["time"].map(moment),
-            "Limit": crossings["limit"].map(number),
+            **({"Days left": left} if dated else {}),
+            "Limit": [_limit(found.limits[name], number) for name in crossings["metric"]],
             "Peak": crossings["peak"].map(number),
-            "Up to": crossings["peak_upper"].map(number),
+            "At worst": crossings["peak_upper"].map(number),
         }
     )
+
+
+def _limit(limit: Limit, spelt: Callable[[float], str]) -> str:
+    return f"{'down to ' * (limit.side < 0)}{spelt(limit.value)}"
+
+
+def _totals(found: ForecastFacts) -> Iterator[Block]:
+    totals = found.totals
+    if len(found.forecast.mean) < 2 or not len(totals):
+        return
+    peaks = totals.to_frame().groupby(["entity", "metric"], sort=False)[["median", "upper"]].max()
+    cells = peaks.map(number).reset_index().set_axis(["Group", "Metric", "Peak", "Up to"], axis=1)
+    caption = (
+        "The highest sum over each group's VMs: of the median, and of the top of the interval. The "
+        "sums are forecast from their own history, so the interval allows for VMs moving together."
+    )
+    yield Table("totals", caption, cells[:_MOST_ROWS])
+
+
+def _unused(found: ForecastFacts) -> Iterator[Block]:
+    if len(unused := found.unused[:_MOST_ROWS]):
+        cells = unused[["entity", "metric"]].set_axis(["VM", "Fullest metric"], axis=1)
+        cells["Unused"] = unused["unused"].map("{:.0%}".format)
+        caption = (
+            "On these VMs, neither the forecast's interval nor the last week's readings reach half "
+            "of the capacity, in any metric that has a limit."
+        )
+        yield Table("unused", caption, cells)
 
 
 def _capacity(found: ForecastFacts) -> Iterator[Block]:
     yield limits_checked(found.limits)
     if len(found.crossings):
         caption = (
-            '"Likely" means that the median reaches the limit, and "possible" that only the top '
-            'of the interval does. "Peak" and "Up to" are the highest value of each.'
+            '"Likely" means that the median reaches the limit, and "possible" that only the '
+            'interval does. "Peak" and "At worst" are the worst value of each. The range of the '
+            "days left is when the two ends of the interval get there."
         )
-        yield Table("capacity", caption, crossing_cells(found.crossings[:_MOST_ROWS]))
+        yield Table("capacity", caption, crossing_cells(found, _MOST_ROWS))
     elif found.limits:
         yield "No interval reaches a limit."
 
@@ -132,4 +193,4 @@ def _forecasts(found: ForecastFacts) -> Iterator[Block]:
         for column in range(0, len(metrics), _METRICS_PER_CHART):
             part = shown[start:][:_VMS_PER_CHART], metrics[column:][:_METRICS_PER_CHART]
             caption = f"{listed(part[1])} of {listed(part[0], _VMS_PER_CHART)}."
-            yield Chart(caption, forecast.plot(*part, found.limits))
+            yield Chart(caption, forecast_panels(forecast, *part, found.limits))

@@ -1,9 +1,9 @@
 """`forecast`: fit, backtest on the latest rows, forecast, and say which VMs may reach a limit."""
 
 import math
-import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -13,25 +13,27 @@ import numpy as np
 import pandas as pd
 
 from cloudvigil.baselines.naive import LastValue, SeasonalNaive
-from cloudvigil.core.arrays import Bools
+from cloudvigil.core.arrays import Bools, offsets_of
 from cloudvigil.core.durations import seconds
-from cloudvigil.core.errors import ConfigError, DataWarning, InputError, counted, listed, suggest
-from cloudvigil.core.estimators.forecaster import Forecaster
-from cloudvigil.core.estimators.forecasts import Forecast
+from cloudvigil.core.errors import ConfigError, DataWarning, InputError, counted, listed
+from cloudvigil.core.estimators.forecaster import MOST_STEPS, Forecaster
+from cloudvigil.core.estimators.forecasts import Forecast, GivenLimit, Limit
 from cloudvigil.core.tables.display import ResultTable
-from cloudvigil.core.tables.steps import sampling_step
+from cloudvigil.core.tables.meaning import Meaning, meanings_of
+from cloudvigil.core.tables.steps import describe_step, round_multiples, sampling_step
 from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.data.overview import period
 from cloudvigil.metrics import series_scores
+from cloudvigil.preprocessing import find_gaps
 from cloudvigil.report import Report, outlook
+from cloudvigil.report.tables import moment
+from cloudvigil.workflows import planning
 from cloudvigil.workflows.findings import Findings, noting_warnings, what_was_read
 from cloudvigil.workflows.models import ModelChoice, choose_model, name_of, own_copy
 from cloudvigil.workflows.sources import DataSource, read_for
 
 DEFAULT_MODEL = "fleet-forecaster"
 
-_PERCENT_LIMIT = 90.0
-_PERCENT_NAME = re.compile(r"%|percent|pct|util|^(cpu|mem|memory|ram)([ _.-]?usage)?$", re.I)
 _BACKTEST_ORIGINS, _LEAST_BACKTEST_ROWS = 12, 288
 _MOST_SHOWN = 12
 
@@ -52,13 +54,19 @@ class LoadOutlook(Findings):
         Each VM's next steps, with their intervals.
     capacity : Capacity
         The VMs that may reach a limit.
+    totals : ResultTable
+        The forecast of each metric's sum over the fleet, and over each group.
+    unused : ResultTable
+        The VMs whose peak leaves most of their capacity unused.
     """
 
-    TABLES: ClassVar = ("forecast", "capacity")
+    TABLES: ClassVar = ("forecast", "capacity", "totals", "unused")
 
     model: Forecaster
     forecast: Forecast
     capacity: Capacity
+    totals: ResultTable
+    unused: ResultTable
     _shown: outlook.ForecastFacts
 
     @cached_property
@@ -71,16 +79,20 @@ class LoadOutlook(Findings):
         yield outlook.limits_checked(self._shown.limits)
         yield f"\n{outlook.headline(self._shown)}."
         if len(self.capacity):
-            yield outlook.crossing_cells(self.capacity[:_MOST_SHOWN].to_frame())
+            yield outlook.crossing_cells(self._shown, _MOST_SHOWN)
         if len(self.capacity) > _MOST_SHOWN:
             yield f"... and {len(self.capacity) - _MOST_SHOWN:,} more in capacity.csv"
+        if len(self.unused):
+            yield f"\n{outlook.unused_summary(self._shown)}"
 
 
 def forecast(
     data: DataSource,
     horizon: int | str | timedelta | None = None,
     model: ModelChoice = None,
-    limits: Mapping[str, float] | None = None,
+    limits: Mapping[str, GivenLimit] | None = None,
+    groups: Mapping[str, str | Sequence[str]] | None = None,
+    meanings: Mapping[str, Meaning] | None = None,
     **options: Any,
 ) -> LoadOutlook:
     """Forecast each VM's load and say which may reach a limit, as `cloudvigil forecast` does.
@@ -97,14 +109,19 @@ def forecast(
         A forecaster, its registered name, or the folder of a saved one. An unfitted model is
         cloned and fitted, and a fitted one is used as it is. The default is a `FleetForecaster`.
     limits : dict, optional
-        Capacity limits by metric. Metrics that look like percentages have a limit of 90.
-    **options
+        Capacity limits by metric. Percentages have a limit of 90, or of 10 if they measure what is
+        free or idle. Text such as "<5" or ">90" says which side of a limit is bad.
+    groups : dict, optional
+        Groups of VMs to total, each by its VMs' names or by patterns such as "web-*".
+    meanings : dict of Meaning, optional
+        By metric, the bounds and the bad side, where its name does not tell them.
+    **options : optional
         The command's options for reading, such as `timezone="Europe/Berlin"` or `metrics=["cpu"]`.
 
     Returns
     -------
     LoadOutlook
-        With `forecast`, `capacity`, `notes` and `save(folder)`.
+        With `forecast`, `capacity`, `totals`, `unused`, `notes` and `save(folder)`.
 
     Examples
     --------
@@ -122,21 +139,39 @@ def forecast(
     reading = read_for(chosen, data, **options)
     rows = reading.data.select(metrics=chosen.inputs.metrics if chosen.fitted else None)
     steps = chosen.horizon if horizon is None else _steps(horizon, rows)
+    meant = meanings_of(rows, meanings)
+    known, facts = planning.limits_for(meant, limits or {}), []
+    members = planning.members_of(groups or {}, rows.entities)
+    if steps > MOST_STEPS and not chosen.fitted and not str(horizon).isdigit():
+        step = sampling_step(rows)
+        size = round_multiples(step, math.ceil(steps / MOST_STEPS))[-1]
+        rows, steps = _coarser(rows, size * step, known), math.ceil(steps / size)
+        facts.append(
+            f"For so long a horizon, a row stands for {describe_step(size * step, True)}: the "
+            "worst reading in that time for a metric with a limit, and the mean for any other."
+        )
     forecaster = _with_horizon(chosen, steps)
-    limits, held = _limits(limits or {}, rows), _held_back(rows, forecaster)
+    held = _held_back(rows, forecaster, steps)
     past, latest = rows.take(~held), rows.take(held)
 
     with noting_warnings(reading):
-        learnt = _learn(forecaster, past, latest)
+        facts += [_learn(forecaster, past, latest), *_gaps(rows)]
         ahead = forecaster.forecast(rows).first(steps)
     if not len(ahead):
         raise InputError("; ".join(reading.notes.warnings))
-    limits = {name: limit for name, limit in limits.items() if name in ahead.metrics}
-    crossings = ahead.crossings(limits)
-    shown = outlook.ForecastFacts(
-        ahead, limits, crossings, *_backtest(forecaster, past, latest, steps)
+    known = {name: limit for name, limit in known.items() if name in ahead.metrics}
+    # The forecast has already named the VMs that are too short.
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        fleet = planning.histories(forecaster, rows, ahead)
+        totals, counts = planning.totals(forecaster, fleet, ahead, members)
+        backtest = _backtest(forecaster, past, latest, steps)
+    crossings, unused = ahead.crossings(known), planning.unused(fleet, ahead, known, meant)
+    shown = outlook.ForecastFacts(ahead, known, crossings, totals, unused, *backtest)
+    summed = (
+        totals.to_frame().rename(columns={"entity": "group"}).join(counts, on=["group", "metric"])
     )
-    return LoadOutlook(reading, [learnt], forecaster, ahead, Capacity(crossings), shown)
+    tables = Capacity(crossings), ResultTable(summed), ResultTable(unused)
+    return LoadOutlook(reading, facts, forecaster, ahead, *tables, shown)
 
 
 def _steps(horizon: int | str | timedelta, data: Telemetry) -> int:
@@ -164,23 +199,35 @@ def _with_horizon(model: Forecaster, horizon: int) -> Forecaster:
     return model
 
 
-def _limits(asked: Mapping[str, float], data: Telemetry) -> dict[str, float]:
-    for name in asked.keys() - set(data.metrics):
-        raise ConfigError(f"--limit names no metric {name!r}; {suggest(name, data.metrics)}")
-    # A share from 0 to 1, or a count of bytes, can have the same name as a percentage.
-    return {
-        name: _PERCENT_LIMIT
-        for name in filter(_PERCENT_NAME.search, data.metrics)
-        if 1 < pd.Series(data[name]).quantile(0.99) <= 150
-    } | {name: float(limit) for name, limit in asked.items()}
+def _coarser(data: Telemetry, step: int, limits: Mapping[str, Limit]) -> Telemetry:
+    """A row for each `step`, up to each VM's last reading, that keeps the peaks that matter."""
+    last = data.ticks[data.offsets[1:] - 1]
+    # The margin keeps a reading that is a little early in its own block.
+    blocks = (last[data.codes] - data.ticks + sampling_step(data) // 2) // step
+    sides = {name: "max" if limit.side > 0 else "min" for name, limit in limits.items()}
+    grouped = pd.DataFrame(data.values, columns=data.metrics).groupby([data.codes, -blocks])
+    table = grouped.agg({name: sides.get(name, "mean") for name in data.metrics})
+    codes, back = (table.index.get_level_values(level).to_numpy() for level in (0, 1))
+    time = (last[codes] + back * step).view(data.time.dtype)
+    offsets = offsets_of(np.bincount(codes, minlength=len(last)))
+    return Telemetry(data.entities, offsets, time, data.metrics, table.to_numpy(float).copy("C"))
 
 
-def _held_back(data: Telemetry, model: Forecaster) -> Bools:
-    """The rows to backtest on: up to a fifth of each VM's, if that holds a whole horizon."""
-    wanted = max(_BACKTEST_ORIGINS * model.horizon, _LEAST_BACKTEST_ROWS)
-    rows = np.minimum(data.lengths // 5, wanted)
-    rows[(rows < model.horizon) | (data.lengths - rows < 2 * model.context)] = 0
+def _held_back(data: Telemetry, model: Forecaster, horizon: int) -> Bools:
+    """The rows to backtest on: up to a fifth of each VM's, if that leaves the model enough."""
+    wanted = max(_BACKTEST_ORIGINS * horizon, _LEAST_BACKTEST_ROWS)
+    rows = np.minimum(data.lengths // 5, data.lengths - model.context).clip(0, wanted)
     return np.asarray(data.positions >= (data.lengths - rows)[data.codes])
+
+
+def _gaps(data: Telemetry) -> Iterator[str]:
+    if len(gaps := find_gaps(data)):
+        longest = gaps.loc[(gaps["end"] - gaps["start"]).idxmax()]
+        yield (
+            f"The history has {counted(len(gaps), 'gap')}, in {listed(gaps['entity'].unique())}, "
+            f"filled with the reading before. The longest is that of {longest['entity']}, from "
+            f"{moment(longest['start'])} to {moment(longest['end'])}."
+        )
 
 
 def _learn(model: Forecaster, past: Telemetry, latest: Telemetry) -> str:
@@ -196,22 +243,31 @@ def _backtest(
 ) -> tuple[dict[str, pd.DataFrame], str]:
     """Each series' scores for the model and the baselines, and a note on what was tested."""
     if not len(latest):
-        return {}, f"No backtest: no VM has enough rows to spare {model.horizon} for one."
-    shared = model.model_dump(include={"horizon", "coverage"})
-    baselines = [LastValue(**shared)] + ([SeasonalNaive(**shared)] if past.dated else [])
-    stride = max(model.horizon, int(latest.lengths.max()) // (2 * _BACKTEST_ORIGINS))
+        return (
+            {},
+            f"No backtest: no VM has more than the {model.context} rows that the model needs.",
+        )
+    rows = int(np.median(latest.lengths))
+    steps = horizon if horizon <= rows else max(1, rows // 2)
+    stride = max(steps, int(latest.lengths.max()) // (2 * _BACKTEST_ORIGINS))
     try:
-        # The forecast has already named the VMs that are too short.
-        with warnings.catch_warnings(action="ignore", category=DataWarning):
-            models = [model, *(baseline.fit(past) for baseline in baselines)]
-            tests = {name_of(m): m.backtest(latest, past, stride) for m in models}
+        tests = {name_of(model): model.backtest(latest, past, stride, steps)}
     except InputError as error:
         return {}, f"No backtest: {error}."
+    for kind in (LastValue, SeasonalNaive):
+        # Undated or very few rows do not suit every baseline.
+        with suppress(InputError):
+            baseline = kind(horizon=steps, coverage=model.coverage).fit(past)
+            tests.setdefault(name_of(baseline), baseline.backtest(latest, past, stride))
     test = tests[name_of(model)]
     note = (
         f"{counted(len(test.mean), 'forecast')} of {counted(len(test.origins.entities), 'VM')}, "
         f"{period(latest)}, each made from earlier rows alone."
     )
+    if steps < horizon:
+        note += (
+            f" The history allows a test of only {outlook.distance(test)}, not the whole horizon."
+        )
     if seen := model.seen(latest):
         note += f" The model was trained on these rows of {listed(seen)}, which flatters it."
-    return {name: series_scores(test.first(horizon)) for name, test in tests.items()}, note
+    return {name: series_scores(test) for name, test in tests.items()}, note

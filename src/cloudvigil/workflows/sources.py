@@ -10,12 +10,13 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from cloudvigil.core.durations import seconds, ticks
 from cloudvigil.core.errors import ConfigError, DataWarning, InputError, listed
 from cloudvigil.core.estimators.estimator import Estimator
 from cloudvigil.core.estimators.inputs import Inputs
 from cloudvigil.core.tables.columns import DEFAULT_ENTITY, Columns
 from cloudvigil.core.tables.meaning import meanings_of
-from cloudvigil.core.tables.steps import blank_rows, describe_step
+from cloudvigil.core.tables.steps import blank_rows, describe_step, sampling_step
 from cloudvigil.core.tables.telemetry import Data, Telemetry, pack
 from cloudvigil.data.overview import overview
 from cloudvigil.data.reading import Reading, ReadOptions, read_files
@@ -49,7 +50,9 @@ def read_source(source: DataSource, inputs: Inputs | None = None, **options: Any
         _refuse(unused, "is for files; Prometheus has only numeric series")
         return read_prometheus(paths[0], inputs, **options)
 
-    _refuse(options.keys() & _FOR_PROMETHEUS, "needs a Prometheus address")
+    _refuse(options.keys() & _FOR_PROMETHEUS - {"step"}, "needs a Prometheus address")
+    if step := options.pop("step", None):
+        return _averaged(read_source(source, inputs, **options), step)
     settings = ReadOptions(**options)
     if paths or isinstance(source, pd.DataFrame):
         return read_files(paths or source, settings)
@@ -101,6 +104,21 @@ def _refuse(options: Iterable[str], reason: str) -> None:
         raise ConfigError(f"{listed(flags)} {reason}")
 
 
+def _averaged(reading: Reading, step: str) -> Reading:
+    data, wanted = reading.data, ticks(seconds(step))
+    if not data.dated:
+        raise ConfigError("--step needs dated rows")
+    if wanted < 0.8 * (own := sampling_step(data)):
+        raise ConfigError(f"--step {step} is finer than the data's {describe_step(own, True)}")
+    return replace(reading, data=_on_step(data, wanted, reading.notes))
+
+
+def _on_step(data: Telemetry, step: int, notes: Notes) -> Telemetry:
+    notes.say(f"Readings were averaged to a step of {describe_step(step, True)}")
+    data = to_grid(data, pd.Timedelta(step))
+    return data.take(~blank_rows(data.values))
+
+
 def _on_one_step(data: Telemetry, inputs: Inputs | None, notes: Notes) -> Telemetry:
     steps = steps_by_vm(data)
     if not steps.any() or (inputs and not inputs.dated):
@@ -118,7 +136,5 @@ def _on_one_step(data: Telemetry, inputs: Inputs | None, notes: Notes) -> Teleme
         )
         data = data.select(list(names[~coarser]))
     if ((steps > 0) & (steps < 0.8 * step)).any():
-        notes.say(f"Readings were averaged to a step of {describe_step(step, True)}")
-        data = to_grid(data, pd.Timedelta(step))
-        data = data.take(~blank_rows(data.values))
+        return _on_step(data, step, notes)
     return data

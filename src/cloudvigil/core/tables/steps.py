@@ -132,3 +132,14 @@ def blank_rows(values: Floats) -> Bools:
     blank = np.isnan(values[:, 0])
     blank[blank] = np.isnan(values[blank]).all(axis=1)
     return blank
+
+
+def round_multiples(step: int, least: int) -> list[int]:
+    """The multiples of `step` nanoseconds that make a round time, from 1 to the first that is at
+    least `least`. For a step that divides no round time, that is every number up to `least`."""
+    seconds = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600)
+    hours = (2, 3, 4, 6, 12, 24, 168, 336, 672)
+    times = [10**9 * time for time in (*seconds, *(3600 * count for count in hours))]
+    multiples = sorted({1, *(time // step for time in times if time % step == 0)})
+    enough = next((multiple for multiple in multiples if least <= multiple <= 7 * least), None)
+    return [m for m in multiples if m <= enough] if enough else list(range(1, least + 1))

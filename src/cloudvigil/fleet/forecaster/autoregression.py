@@ -1,5 +1,7 @@
 """The linear part: autoregressions refitted on each series' latest values as time goes on."""
 
+import math
+
 import numpy as np
 
 from cloudvigil.core.arrays import Floats, Ints
@@ -10,15 +12,15 @@ REFITS_PER_WINDOW = 16
 
 @compiled(fastmath=True)
 def autoregress(
-    values: Floats, origins: Ints, ages: Ints, clock: Ints, window: int, order: int, horizon: int
+    values: Floats, origins: Ints, ages: Ints, clock: Ints, steps: Ints, window: int, order: int
 ) -> tuple[Floats, Floats]:
     """Origins by steps of forecasts, and the share of variance that each one's model leaves.
 
     The fit is to `window` values, squashed so that a spike does not rule it. It is renewed at
     fixed times of `clock`, so a forecast does not depend on which other origins are asked for.
     """
-    forecasts, unexplained = np.empty((len(origins), horizon)), np.empty(len(origins))
-    path, weights = np.empty(order + horizon, np.float32), np.zeros(order, np.float32)
+    forecasts, unexplained = np.empty(steps.shape), np.empty(len(origins))
+    path, weights = np.empty(order + steps.max(), np.float32), np.zeros(order, np.float32)
     fitted_at, centre, scale, mean, left = -1, 0.0, 0.0, 0.0, 1.0
     for index, origin in enumerate(origins):
         stale = clock[index] % (window // REFITS_PER_WINDOW)
@@ -26,24 +28,40 @@ def autoregress(
         if origin - stale != fitted_at:
             fitted_at = origin - stale
             seen = values[fitted_at + 1 - min(window, ages[index] - stale) : fitted_at + 1]
-            centre = seen.mean()
-            scale = 3 * np.abs(seen - centre).mean()
-            squashed = np.arcsinh(((seen - centre) / (scale or 1.0)).astype(np.float32))
-            mean = squashed.mean()
-            left = _burg(squashed - np.float32(mean), weights)
+            centre = scale = mean = 0.0
+            for value in seen:
+                centre += value
+            centre /= len(seen)
+            for value in seen:
+                scale += 3 * abs(value - centre) / len(seen)
+            squashed = np.empty(len(seen), np.float32)
+            for row in range(len(seen)):
+                squashed[row] = _squashed((seen[row] - centre) / (scale or 1.0))
+                mean += squashed[row] / len(seen)
+            for row in range(len(seen)):
+                squashed[row] -= mean
+            left = _burg(squashed, weights)
         for lag in range(order):
-            path[lag] = np.arcsinh((values[origin + 1 - order + lag] - centre) / (scale or 1.0))
-            path[lag] -= mean
-        for step in range(horizon):
+            path[lag] = (
+                _squashed((values[origin + 1 - order + lag] - centre) / (scale or 1.0)) - mean
+            )
+        for step in range(steps[index, -1]):
             lagged, total = path[step:], np.float32(0)
             for lag in range(order):
                 total += weights[lag] * lagged[lag]
-            path[order + step] = total
-            forecasts[index, step] = centre + scale * np.sinh(
-                min(max(float(total + mean), -8.0), 8.0)
-            )
+            # A path that died away into subnormal numbers would be many times slower.
+            path[order + step] = total if abs(total) > 1e-20 else 0
+        for column, step in enumerate(steps[index]):
+            ahead = min(max(path[order + step - 1] + mean, -8.0), 8.0)
+            forecasts[index, column] = centre + scale * np.sinh(ahead)
         unexplained[index] = left
     return forecasts, unexplained
+
+
+@compiled(fastmath=True)
+def _squashed(value: float) -> float:
+    """arcsinh, at a fraction of the library's cost."""
+    return math.copysign(math.log(abs(value) + math.sqrt(value * value + 1)), value)
 
 
 @compiled(fastmath=True)

@@ -1,5 +1,7 @@
 """`FleetForecaster` averaged with Chronos-2, for those who will pay for the last few percent."""
 
+from collections.abc import Sequence
+
 from pydantic import Field
 
 from cloudvigil.baselines.chronos import Chronos2
@@ -11,9 +13,19 @@ from cloudvigil.fleet.forecaster.model import FleetForecaster
 
 @register("fleet-forecaster-blend")
 class Blend(FleetForecaster, Chronos2):
-    """It has the settings of both, and needs the `chronos` extra."""
+    """The average of `FleetForecaster` and Chronos-2.
+
+    It has the settings of both, and needs the `chronos` extra.
+
+    Examples
+    --------
+    >>> import cloudvigil as cv
+    >>> cv.create("fleet-forecaster-blend", chronos_weight=0.3).chronos_weight
+    0.3
+    """
 
     chronos_weight: float = Field(default=0.5, ge=0, le=1)
+    """The share of the forecast that is Chronos-2's."""
 
     @property
     def reach(self) -> int:
@@ -24,6 +36,8 @@ class Blend(FleetForecaster, Chronos2):
         Chronos2._learn(self, fleet)
         super()._learn(fleet)
 
-    def _forecast(self, series: Series, origins: Ints) -> Floats:
-        ours, theirs = super()._forecast(series, origins), Chronos2._forecast(self, series, origins)
-        return ours + self.chronos_weight * (theirs - ours)
+    def _forecast_fleet(self, fleet: Sequence[Series], origins: Sequence[Ints]) -> list[Floats]:
+        found = super()._forecast_fleet(fleet, origins)
+        for ours, series, rows in zip(found, fleet, origins, strict=True):
+            ours += self.chronos_weight * (Chronos2._forecast(self, series, rows) - ours)
+        return found

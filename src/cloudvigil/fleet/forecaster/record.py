@@ -1,76 +1,115 @@
-"""Each candidate's track record: its errors in the latest trials that have run their course.
+"""Each candidate's track record: its errors in trial forecasts from the series' recent past.
 
-It tells the network which candidate suits a series that is unlike any it was trained on.
+It tells the networks which candidate suits a series that is unlike any they were trained on.
 """
-
-from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 
 from cloudvigil.core.arrays import Floats, Ints
+from cloudvigil.core.compiled import compiled
 from cloudvigil.core.estimators.series import Series
-from cloudvigil.fleet.forecaster.features import Features, View
-from cloudvigil.fleet.forecaster.past import LEAST_ROWS
+from cloudvigil.fleet.forecaster.design import Design
+from cloudvigil.fleet.forecaster.past import LARGEST, LEAST_ROWS, Past
 
-# The spacing is a prime, so that the trials fall on different parts of any usual cycle.
-_TRIALS, _SPACING = 23, 13
-_LATEST_TRIALS = 2
-RECORD_ROWS = (_TRIALS + 1) * _SPACING
-STEPS_PER_TRIAL = 8
+_STEPS_PER_TRIAL, _NEAR_STEPS, _LATEST_TRIALS = 8, 3, 2
+_RECORDS = ("all", "latest", "near", "far", "squared")
 
 
-@dataclass(frozen=True, eq=False)
-class Trials:
-    """Forecasts of one VM from earlier origins."""
-
-    origins: Ints
-    horizon: int
-    errors: Floats
-    """Metrics by origins by candidates: mean absolute errors, in the metrics' units."""
-
-    @classmethod
-    def of(cls, series: Series, origins: Ints, steps: Ints, found: Features, horizon: int) -> Self:
-        """Judge the candidates in `found`."""
-        rows = np.minimum(origins[:, None] + steps, len(series) - 1)
-        truth = series.values[rows].transpose(2, 0, 1).reshape(len(found.centre), -1)
-        offsets = (truth - found.centre[:, None]).astype(np.float32)[..., None]
-        moves = np.sinh(found.by_step[..., : found.candidates])
-        moves *= found.scale.astype(np.float32)[:, None, None]
-        errors = np.abs(moves - offsets).mean(axis=1)
-        return cls(origins, horizon, errors.reshape(-1, len(origins), found.candidates))
-
-    @classmethod
-    def before(cls, series: Series, origins: Ints, view: View, horizon: int) -> Self:
-        """Run the trials that `origins` need. They fall at fixed times, so origins share them."""
-        rows = (origins[:, None] - horizon - _SPACING * np.arange(_TRIALS)).ravel()
-        rows = np.unique((rows - series.clock(rows) % _SPACING).clip(LEAST_ROWS - 1))
-        steps = spread_steps(horizon, series.clock(rows)[:, None] % 3 / 3)
-        return cls.of(series, rows, steps, view.features(series, rows, steps), horizon)
-
-    def added_to(self, features: Features, origins: Ints) -> Features:
-        """`by_origin` gains three logs: the least error, each candidate's over that, and each
-        candidate's over a good one's in the latest trials alone."""
-        wanted = origins[:, None] - self.horizon - _SPACING * np.arange(_TRIALS)
-        chosen = np.searchsorted(self.origins, wanted, side="right") - 1
-        # Where trials are sparse, older ones make up the number.
-        chosen = np.minimum(chosen, chosen[:, :1] - np.arange(_TRIALS))
-        scale = np.where(features.scale > 0, features.scale, np.inf)[:, None]
-
-        def log_errors(trials: Ints) -> Floats:
-            shares = (trials >= 0) / np.maximum((trials >= 0).sum(axis=1, keepdims=True), 1)
-            errors = np.einsum("motc,ot->moc", self.errors[:, np.maximum(trials, 0)], shares)
-            untried = np.tile(trials[:, :1] < 0, (len(errors), 1))
-            return np.log(errors.reshape(len(scale), -1) / scale + untried + 0.05)
-
-        whole, latest = log_errors(chosen), log_errors(chosen[:, :_LATEST_TRIALS])
-        least = whole.min(axis=1, keepdims=True)
-        record = [least, whole - least, latest - np.quantile(latest, 0.25, axis=1, keepdims=True)]
-        by_origin = np.hstack([features.by_origin, *record], dtype=np.float32)
-        return replace(features, by_origin=by_origin)
+def trial_rows(series: Series, origins: Ints, design: Design, horizon: int) -> Ints:
+    """The rows that `origins` need trials from. They fall at fixed times, so origins share them."""
+    rows = (origins[:, None] - _trial_ages(design, horizon)).ravel()
+    return np.unique((rows - series.clock(rows) % design.trial_spacing).clip(LEAST_ROWS - 1))
 
 
-def spread_steps(horizon: int, offsets: Floats) -> Ints:
-    """A few steps across the horizon for each row of `offsets`, which are from 0 to 1."""
-    count = min(STEPS_PER_TRIAL, horizon)
-    return 1 + (horizon * (np.arange(count) + offsets[:, :count]) / count).astype(np.int64)
+def trial_steps(trials: Past, design: Design, horizon: int) -> Ints:
+    """The few steps that each trial forecasts."""
+    furthest = min(horizon, design.trial_steps or horizon)
+    offsets = trials.clock[:, None] % 3 / 3
+    return spread_steps(furthest, offsets, min(_STEPS_PER_TRIAL, furthest), design.trial_skew)
+
+
+def spread_steps(horizon: int, offsets: Floats, count: int, skew: float = 1) -> Ints:
+    """A step in each of `count` parts of the horizon, for each row of `offsets` from 0 to 1."""
+    places = (np.arange(count) + offsets) ** skew
+    return 1 + (horizon * places / count**skew).astype(np.int64)
+
+
+def track_records(
+    cases: Past, trials: Past, steps: Ints, forecasts: Floats, design: Design, horizon: int
+) -> tuple[Floats, Floats]:
+    """The log of each case's least error, and cases by records by candidates of log error ratios.
+
+    `forecasts` are the trials', as candidates by trials by `steps`.
+    """
+    ages = _trial_ages(design, horizon)
+    chosen = np.searchsorted(trials.origins, cases.origins[:, None] - ages, side="right") - 1
+    chosen[cases.rows[:, None] - ages < LEAST_ROWS - 1] = -1
+    due = trials.origins[:, None] + steps
+    truth = (trials.values[np.minimum(due, len(trials.values) - 1)].T - trials.centre).T
+    errors = _mean_errors(
+        np.ascontiguousarray(forecasts.transpose(1, 2, 0)),
+        trials.scale,
+        truth,
+        due,
+        cases.origins,
+        cases.inverse_scale,
+        chosen,
+    )
+    errors = np.log(errors + np.float32(0.05))
+    least = errors.min(axis=2, keepdims=True)
+    # One lucky candidate would make all the others look far off in the few latest trials.
+    rank, share = divmod((errors.shape[2] - 1) / 4, 1)
+    ranked = np.sort(errors[:, _RECORDS.index("latest")])[:, int(rank) :]
+    least[:, _RECORDS.index("latest"), 0] = (1 - share) * ranked[:, 0] + share * ranked[:, 1]
+    return least[:, 0, 0], (errors - least)[:, [_RECORDS.index(name) for name in design.records]]
+
+
+def _trial_ages(design: Design, horizon: int) -> Ints:
+    return (design.trial_delay or horizon) + design.trial_spacing * np.arange(design.trials)
+
+
+@compiled(fastmath=True)
+def _mean_errors(
+    forecasts: Floats,
+    scales: Floats,
+    truth: Floats,
+    due: Ints,
+    origins: Ints,
+    inverse_scales: Floats,
+    chosen: Ints,
+) -> Floats:
+    """Cases by `_RECORDS` by candidates, over the steps that had been read by the case's origin."""
+    count = forecasts.shape[2]
+    found, counts = np.zeros((len(origins), 5, count), np.float32), np.empty(5)
+    for case, origin in enumerate(origins):
+        counts[:] = 0
+        for rank, trial in enumerate(chosen[case]):
+            for step in range(due.shape[1] if trial >= 0 else 0):
+                if due[trial, step] > origin:
+                    break
+                factor = np.float32(min(scales[trial] * inverse_scales[case], LARGEST))
+                read = np.float32(min(max(truth[trial, step] * inverse_scales[case], -1e8), 1e8))
+                part, latest = 2 + (step >= _NEAR_STEPS), np.float32(rank < _LATEST_TRIALS)
+                tried, recent, own, squared = (
+                    forecasts[trial, step],
+                    found[case, 1],
+                    found[case, part],
+                    found[case, 4],
+                )
+                for candidate in range(count):
+                    error = abs(tried[candidate] * factor - read)
+                    recent[candidate] += latest * error
+                    own[candidate] += error
+                    squared[candidate] += error * error
+                counts[1] += latest
+                counts[part] += 1
+        counts[0] = counts[4] = counts[2] + counts[3]
+        for candidate in range(count):
+            found[case, 0, candidate] = found[case, 2, candidate] + found[case, 3, candidate]
+        for record in range(5):
+            errors = found[case, record]
+            for candidate in range(count):
+                errors[candidate] = errors[candidate] / counts[record] if counts[record] else 1
+        for candidate in range(count):
+            found[case, 4, candidate] = np.sqrt(found[case, 4, candidate])
+    return found
