@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -18,14 +18,19 @@ def locked(folder: Path, wait: bool = True) -> Iterator[None]:
     from filelock import FileLock, Timeout  # It takes longer to import than `--help` may.
 
     folder.mkdir(parents=True, exist_ok=True)
+    path = folder / ".cloudvigil.lock"
     try:
-        held = FileLock(folder / ".cloudvigil.lock").acquire(timeout=-1 if wait else 0)
+        held = FileLock(path).acquire(timeout=-1 if wait else 0)
     except Timeout:
         raise InputError(
             f"another command is writing to {folder}; wait for it, or choose another --out"
         ) from None
     with held:
-        yield
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Whoever waits notices that the file has gone, and makes one.
+                path.unlink()
 
 
 def write_together(files: Mapping[Path, Content]) -> None:
