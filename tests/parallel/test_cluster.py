@@ -47,7 +47,12 @@ def client():
 
 @pytest.fixture
 def address(client):
-    client.wait_for_workers(2)
+    try:
+        client.wait_for_workers(2, timeout=40)
+    except TimeoutError:
+        # Dask gives up on a worker that is killed again while it is starting.
+        client.cluster.scale(len(client.cluster.worker_spec) + 2 - len(client.nthreads()))
+        client.wait_for_workers(2, timeout=120)
     return client.scheduler.address
 
 

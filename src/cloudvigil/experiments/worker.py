@@ -24,6 +24,7 @@ import cloudpickle
 import numpy as np
 
 from cloudvigil.core.errors import DataWarning
+from cloudvigil.core.estimators.fitting import quiet
 from cloudvigil.core.saving.registry import register
 from cloudvigil.core.saving.versions import source_digest
 from cloudvigil.core.tables.telemetry import Telemetry
@@ -70,7 +71,7 @@ class PackedJob:
                 job, models = pickle.loads(self.pickled)
             for name, model in models.items():
                 register(name)(model)
-            with seeded(job.seed), _data_warnings() as notes:
+            with seeded(job.seed), quiet(), _data_warnings() as notes:
                 outcome = job.run(files)
         unedited = all(_checksum_on_disk(path) == sent for path, sent in self.own.items())
         if self.unknown:
