@@ -10,7 +10,6 @@ any part is stale.
 import argparse
 import re
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -50,8 +49,6 @@ def commit_leaderboard(folder):
     named = {block.name.removeprefix("detectors-"): block for block in blocks}
     ranks, pairs = named["ranks"], named["pairs"].cells
     with_default = pairs[["Model", "Against"]].eq(DEFAULT_DETECTOR).any(axis=1)
-    if len(results.config.seeds) == 1:
-        ranks = replace(ranks, cells=ranks.cells.drop(columns="Worst seed"))
     (kept / "by-data.md").write_text(as_markdown(named["by-data"]))
     (kept / "ranks.md").write_text(f"{ranks.caption}\n\n{as_markdown(ranks)}")
     (kept / "default.md").write_text(_markdown(pairs[with_default]))

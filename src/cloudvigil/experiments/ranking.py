@@ -119,8 +119,9 @@ def _ranks(
     columns = {
         "Mean rank": (ranking.mean_ranks, -1),
         metric: (overall["mean"], jobs.direction(metric)),
-        "Worst seed": (overall["worst"], jobs.direction(metric)),
     }
+    if len(jobs.levels("seed")) > 1:
+        columns["Worst seed"] = overall["worst"], jobs.direction(metric)
     if timing := _timing(jobs):
         columns[_TIMINGS[timing]] = overall["seconds"], -1
     cells = pd.DataFrame(

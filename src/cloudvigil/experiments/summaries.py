@@ -48,7 +48,10 @@ def summary_table(
             for jobs in groups
         ]
     caption = f"{caption} {INTERVALS}{' The best are in bold.' if best else ''}"
-    return Table(name, caption.strip(), pd.DataFrame(rows).fillna(""), folded, best)
+    # A job that was not run may lack some columns, so the order is that of the fullest row.
+    cells = pd.DataFrame(rows)
+    cells = cells[list(dict.fromkeys([*max(rows, key=len, default={}), *cells]))]
+    return Table(name, caption.strip(), cells.fillna(""), folded, best)
 
 
 def best_of(values: Iterable[float], direction: int) -> list[int]:
