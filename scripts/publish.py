@@ -36,6 +36,7 @@ def commit_run(folder):
     paper = results.config.paper
     _commit_means(results, paper)
     write_up(results)
+    shutil.copy(folder / "claims.csv", RESULTS / paper)
     for name in {name for page in PAGES for name in _PART.findall(page.read_text())}:
         if name.startswith(f"{paper}/"):
             shutil.copy(folder / "tables" / f"{Path(name).name}.md", RESULTS / paper)

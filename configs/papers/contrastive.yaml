@@ -1,3 +1,4 @@
+# The quick version. full/contrastive has the paper's budget, which alone can refute a claim.
 title: A joint contrastive and classification detector, and learning from few labels
 paper: contrastive
 seeds: 5
@@ -52,13 +53,13 @@ experiments:
   encoders: &table
     protocol: contrastive/time-split
     options: {most_windows: 10000}
-    datasets: &real [nab-cloudwatch, smd, asd]
+    datasets: &real [cloud-monitoring, nab-cloudwatch, smd, asd, jumpstarter]
     models: [proposed, mlp, cnn, lstm, transformer]
 
   test-jitter: &study
     <<: *table
     options: {most_windows: 10000, test_jitters: [0.05, 0.1, 0.2, 0.3]}
-    datasets: [asd]
+    datasets: [cloud-monitoring]  # the nearest to Yahoo S5
     models: [proposed]
   temperature: &sweep
     <<: *study

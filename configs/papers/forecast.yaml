@@ -1,18 +1,25 @@
+# The quick version. full/forecast has the paper's budget, which alone can refute a claim.
 title: Reproducing the VAR + CNN-LSTM load forecaster
 paper: forecast
 seeds: 3
 
 datasets:
-  bitbrains: {metrics: [cpu, memory]}
+  bitbrains:
+    metrics: [cpu, memory]
+    entities: [rnd-10, rnd-20, rnd-30, rnd-40, rnd-50, rnd-60, rnd-70, rnd-80, rnd-90, rnd-100,
+      rnd-110, rnd-120, rnd-130, rnd-140, rnd-150, rnd-160, rnd-170, rnd-180, rnd-190, rnd-200,
+      rnd-210, rnd-220, rnd-230, rnd-240, rnd-250, rnd-260, rnd-270, rnd-280, rnd-290, rnd-300,
+      rnd-310, rnd-320, rnd-330, rnd-340, rnd-350, rnd-360, rnd-370, rnd-380, rnd-390, rnd-400,
+      rnd-410, rnd-420, rnd-430, rnd-440, rnd-450, rnd-460, rnd-470, rnd-480, rnd-490, rnd-500]
 
 models:
   # The paper trains on 70,800 samples; fewer keep the run to minutes.
-  var-cnn-lstm: &budget {samples: 8000}
-  arima-lstm: *budget
+  arima-lstm: &budget {samples: 8000}
+  var-cnn-lstm: {<<: *budget, gates: spocu}
   var-gru: *budget
   var-mlp: *budget
   cnn: *budget
-  cnn-lstm: *budget
+  cnn-lstm: {<<: *budget, gates: spocu}
   relu: {<<: *budget, model: var-cnn-lstm, activation: relu}
 
 # Errors are in fractions of capacity. The Google machine's trace is in those already.

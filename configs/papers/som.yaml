@@ -1,19 +1,27 @@
+# The quick version. full/som has the paper's budget, which alone can refute a claim.
 title: Reproducing SOM detection domains (DA_SOM)
 paper: som
 seeds: 10
 
 datasets:
-  # A week of five-minute steps. The paper's VMs are alike; domains need a mixed fleet.
-  alike-fleet: {source: simulated, vms: 100, steps: 2016, roles: [web]}
-  mixed-fleet: {source: simulated, vms: 100, steps: 2016}
+  # A reading a second, as in the paper. Its VMs are alike; domains need a mixed fleet.
+  alike-fleet: {source: simulated, vms: 100, steps: 2016, step_seconds: 1, roles: [web]}
+  mixed-fleet: {source: simulated, vms: 100, steps: 2016, step_seconds: 1}
+  mixed-week: {source: simulated, vms: 100, steps: 2016}
+  bitbrains:
+    entities: [rnd-10, rnd-20, rnd-30, rnd-40, rnd-50, rnd-60, rnd-70, rnd-80, rnd-90, rnd-100,
+      rnd-110, rnd-120, rnd-130, rnd-140, rnd-150, rnd-160, rnd-170, rnd-180, rnd-190, rnd-200,
+      rnd-210, rnd-220, rnd-230, rnd-240, rnd-250, rnd-260, rnd-270, rnd-280, rnd-290, rnd-300,
+      rnd-310, rnd-320, rnd-330, rnd-340, rnd-350, rnd-360, rnd-370, rnd-380, rnd-390, rnd-400,
+      rnd-410, rnd-420, rnd-430, rnd-440, rnd-450, rnd-460, rnd-470, rnd-480, rnd-490, rnd-500]
   smd:
     entities: [machine-1-2, machine-1-3, machine-1-5, machine-1-7, machine-1-8, machine-2-1,
       machine-2-3, machine-2-4, machine-2-7, machine-3-2, machine-3-4, machine-3-5]
   asd: {entities: [omi-1, omi-3, omi-5, omi-7, omi-9, omi-11]}
 
 models:
-  # The paper's set-up as we read it: one domain, min-max scaling, each sample used once.
-  da-som: &paper-som {model: domain-som, domains: 1, scaling: min-max, single_pass: true}
+  # The paper's set-up as we read it: detection domains, min-max scaling, each sample used once.
+  da-som: &paper-som {model: domain-som, domains: auto, scaling: min-max, single_pass: true}
   da-som-busy: {<<: *paper-som, neurons: busy}
   k-nn: {k: 5, scaling: min-max}
   k-means-8: {model: k-means, centres: 8, scaling: min-max}
@@ -69,7 +77,7 @@ experiments:
   # Not in the paper: are domains worth having, and does the method find real incidents?
   domains:
     protocol: som/injected-faults
-    datasets: [mixed-fleet, bitbrains]
+    datasets: [mixed-week, bitbrains]
     models: [som-global, som-per-domain, som-per-vm, robust-z, random]
   real-domains:
     options: {per_vm: false}

@@ -1,3 +1,4 @@
+# The quick version. full/tcn-cnn-dqn has the paper's budget, which alone can refute a claim.
 title: Reproducing TCN-CNN and its DQN controller
 paper: tcn-cnn-dqn
 seeds: 5  # Each seed also picks one of five folds of episodes.
@@ -51,7 +52,7 @@ experiments:
   splits:
     <<: *classification
     datasets: [batch]
-    models: [tcn-cnn]
+    models: [tcn-cnn, cnn, rnn, mlp]
     sweep: {split: [random, time]}
     seeds: 3
   # Fig 8.

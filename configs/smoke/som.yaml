@@ -7,7 +7,7 @@ datasets:
   labelled: {source: simulated, vms: 5, steps: 1152, faults: [memory_leak, cpu_hog, disk_hog]}
 
 models:
-  da-som: &paper-som {model: domain-som, domains: 1, scaling: min-max, single_pass: true}
+  da-som: &paper-som {model: domain-som, domains: auto, scaling: min-max, single_pass: true}
   da-som-busy: {<<: *paper-som, neurons: busy}
   k-nn: {k: 5, scaling: min-max}
   k-means-8: {model: k-means, centres: 8, scaling: min-max}

@@ -19,7 +19,7 @@ models:
     afe: {widths: [32, 8], epochs: 1, epoch_size: 2048}
     dac: {samples: 256, steps: 5}
     tbc: {width: 8, layers: 1, epochs: 1, epoch_size: 2048, trees: 40}
-  lightgbm: {model: lightgbm-classifier, window: 8, trees: 40}
+  lightgbm: {model: lightgbm-classifier, window: 8, trees: 40, spans: [2], random_cuts: true}
   lstm:
     model: lstm-classifier
     window: 8

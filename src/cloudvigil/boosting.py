@@ -11,6 +11,14 @@ from cloudvigil.core.errors import InputError
 from cloudvigil.core.saving.storage import storable
 from cloudvigil.core.settings import Settings
 
+_FEATURES_A_TREE = 32
+
+
+def random_cuts(features: int) -> dict[str, Any]:
+    """LightGBM's parameters for overlapping windows, whose repeated noise it then cannot chase."""
+    share = min(_FEATURES_A_TREE / features, 1)
+    return {"extra_trees": True, "max_bin": 63, "lambda_l2": 1, "feature_fraction": share}
+
 
 @storable("boosted-trees")
 class BoostedTrees:
@@ -78,10 +86,17 @@ class Boosting(Settings):
         return BoostedTrees(lightgbm.train(fixed | parameters, data, self.trees).model_to_string())
 
     def _boost_classes(
-        self, samples: Floats, codes: Array, classes: int, seed: int, **columns: Any
+        self,
+        samples: Floats,
+        codes: Array,
+        classes: int,
+        seed: int,
+        overlapping: bool = False,
+        **columns: Any,
     ) -> BoostedTrees:
         """Trees that tell two or more classes apart."""
         # Without a penalty, a rare class's leaves can overshoot and undo what was learnt.
         several = {"objective": "multiclass", "num_class": classes, "lambda_l2": 1}
         parameters = several if classes > 2 else {"objective": "binary"}
+        parameters |= random_cuts(samples.shape[1]) if overlapping else {}
         return self._boost(samples, codes, seed, parameters, **columns)

@@ -1,24 +1,25 @@
 """Papers and protocols plug in from outside, and find their jobs under any names."""
 
-import math
 import os
 import subprocess
 import sys
-from dataclasses import replace
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
 from cloudvigil import experiments
 from cloudvigil.core.errors import ConfigError
-from cloudvigil.experiments import Condition, Evidence, Text, papers, protocol
+from cloudvigil.experiments import Text, papers, protocol
+from cloudvigil.experiments.budget import basis_of, shortfalls
 from cloudvigil.experiments.config import shipped_configs
-from cloudvigil.experiments.jobs import resolve
+from cloudvigil.experiments.jobs import plan, resolve
+from cloudvigil.experiments.results import Selection
+from cloudvigil.experiments.run_folder import JobRecord
 from cloudvigil.experiments.studies import experiments_by_study
-from cloudvigil.experiments.verdicts import Untestable, judge
 from cloudvigil.experiments.write_up import report_of
-from cloudvigil.metrics import Estimate
 from cloudvigil.report import Report, Section, Table, Verdict
+from cloudvigil.report.claims import Basis
 from cloudvigil.report.tables import table_files
 
 SHIPPED = [name.split("/")[1] for name in shipped_configs() if name.startswith("papers/")]
@@ -34,7 +35,7 @@ class Rows(Protocol):
 
 def many(jobs):
     rows = jobs.estimate("rows")
-    return Evidence([Condition(rows, "clearly above", 50)], f"{rows.mean:.0f} rows")
+    return Evidence([Condition(rows, "at least", 50)], f"{rows.mean:.0f} rows")
 
 def count(studies, text):
     yield text("method", jobs=len(studies["main"].jobs))
@@ -130,12 +131,14 @@ def test_taken_names_and_mistakes_are_refused():
     assert text("caption", data="{{ 1 + 1 }}") == "On {{ 1 + 1 }}."
 
 
+@pytest.mark.parametrize("size", ["papers", "full"])
 @pytest.mark.parametrize("name", SHIPPED)
-def test_every_experiment_of_a_paper_is_a_study_under_any_name(name):
-    config = resolve(experiments.load_config(f"papers/{name}"))
+def test_every_experiment_of_a_paper_is_a_study_under_any_name(name, size):
+    config = resolve(experiments.load_config(f"{size}/{name}"))
     studies = papers.imported(papers.paper_named(name).studies)
     found = experiments_by_study(studies, config)
-    assert all(found.values())
+    lacking = {study for study, names in found.items() if not names}
+    assert lacking <= ({"overfitting"} if size == "papers" else set())
     assert sorted(own for names in found.values() for own in names) == sorted(config.experiments)
 
     renamed = {f"x-{own}": experiment for own, experiment in config.experiments.items()}
@@ -150,7 +153,33 @@ def test_a_paper_can_word_its_claims_with_none_of_its_studies(name, tmp_path):
         config_of(name, main={"protocol": "none"}), tmp_path, jobs=1, report=False
     )
     tally = report_of(results).tally
-    assert tally[Verdict.UNTESTABLE] == sum(tally.values()) > 5
+    assert tally[Verdict.UNTESTABLE] == sum(tally.values()) > 3
+
+
+def planned(name):
+    """A config's jobs as if they had all finished."""
+    config = resolve(experiments.load_config(name))
+    jobs = [JobRecord(j.experiment, j.dataset, j.model, j.setting, j.seed) for j in plan(config)]
+    for job in jobs:
+        job.status = "ok"
+    return Selection(SimpleNamespace(config=config), jobs)
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_the_full_config_has_the_papers_budget_and_the_smoke_config_has_not(name):
+    reduced = {experiment for experiment, *_ in shortfalls(planned(f"full/{name}"))}
+    assert reduced == ({"policies"} if name == "tcn-cnn-dqn" else set())
+    assert basis_of(planned(f"smoke/{name}")).budget == "reduced"
+
+
+def test_the_budget_follows_the_settings_and_not_the_configs_name():
+    jobs = planned("full/som").where(model="da-som", dataset="alike-fleet", size=8)
+    assert basis_of(jobs) == Basis("simulated", "full", 40)
+    jobs.results.config.models["da-som"]["domains"] = 1
+    assert {phrase for *_, phrase in shortfalls(jobs)} == {"domains is 1, and the paper's auto"}
+    records = planned("full/vmshield").where(model="vmshield-paper")
+    assert basis_of(records.where(dataset="ton-iot-memory")) == Basis("paper's", "full", 10)
+    assert basis_of(records.where(dataset="cic-ids2018")).data == "real"
 
 
 class Nothing(experiments.Protocol):
@@ -170,33 +199,6 @@ print(*{name.split(".")[4] for name in sys.modules if name.count(".") > 3 and ".
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "protocols" in loaded
     assert not {"claims", "figures", "studies"} & set(loaded)
-
-
-@pytest.mark.parametrize(
-    ("relation", "met_at"),
-    [
-        ("clearly above", [0]),
-        ("not clearly above", [1, 1.5, 2, 3, 4]),
-        ("clearly below", [4]),
-        ("not clearly below", [0, 1, 1.5, 2, 3]),
-        ("above", [0, 1, 1.5]),
-        ("at least", [0, 1, 1.5, 2]),
-        ("below", [3, 4]),
-        ("at most", [2, 3, 4]),
-    ],
-)
-def test_each_relation_by_worked_values(relation, met_at):
-    condition = Condition(Estimate(mean=2, margin=1, count=5), relation)
-    assert [b for b in (0, 1, 1.5, 2, 3, 4) if replace(condition, bound=b).is_met] == met_at
-    assert not replace(condition, effect=Estimate(math.nan, math.nan, 0)).is_met
-
-
-def test_a_claim_holds_only_if_it_has_conditions_and_all_are_met():
-    met, unmet = (Condition(Estimate(2, 1, 5), relation) for relation in ("above", "below"))
-    assert judge(Evidence([met, met], "")) == Verdict.HOLDS
-    assert judge(Evidence([met, unmet], "")) == Verdict.FAILS
-    with pytest.raises(Untestable):
-        judge(Evidence([], ""))
 
 
 def test_tables_of_one_name_each_keep_a_file():

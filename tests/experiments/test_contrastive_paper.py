@@ -94,27 +94,27 @@ def test_jitter_reads_each_vm_again_by_interpolation():
 
 def test_the_report_has_the_sweep_the_embeddings_and_the_label_curve(folder):
     page = write_up(experiments.Results(folder)).read_text()
-    assert page.count('src="data:image/png') == 3
-    assert "Wilcoxon" in (folder / "tables/claims.md").read_text()
+    assert page.count('src="data:image/png') == 3 + 2
+    assert "Wilcoxon" in (folder / "tables/encoders-tests.md").read_text()
 
 
 @pytest.mark.parametrize(
     ("experiment", "model", "statement", "ratio", "expected"),
     [
         ("encoders", "proposed", "The contrastive term helps", 1.1, Verdict.HOLDS),
-        ("encoders", "proposed", "The contrastive term helps", 0.9, Verdict.FAILS),
+        ("encoders", "proposed", "The contrastive term helps", 0.9, Verdict.INCONCLUSIVE),
         ("five-labels", "contrastive", "its default encoder", 1.6, Verdict.HOLDS),
-        ("five-labels", "contrastive", "its default encoder", 1.4, Verdict.FAILS),
+        ("five-labels", "contrastive", "its default encoder", 1.4, Verdict.INCONCLUSIVE),
         ("five-labels", "contrastive", "the paper's encoder", 1.6, Verdict.UNTESTABLE),
     ],
 )
 def test_a_verdict_follows_the_results(folder, experiment, model, statement, ratio, expected):
     results = experiments.Results(folder)
-    pretend(results, experiment, lambda job: 0.5 * (ratio if job.model == model else 1))
+    pretend(results, experiment, lambda job: 0.6 * (ratio if job.model == model else 1))
     assert verdict(results, statement) == expected
 
 
-@pytest.mark.parametrize(("peak", "expected"), [(0.2, Verdict.HOLDS), (1.0, Verdict.FAILS)])
+@pytest.mark.parametrize(("peak", "expected"), [(0.2, Verdict.HOLDS), (1.0, Verdict.INCONCLUSIVE)])
 def test_a_peak_must_be_where_the_paper_has_it(folder, peak, expected):
     results = experiments.Results(folder)
     pretend(results, "temperature", lambda job: 0.9 - abs(job.setting["temperature"] - peak) / 10)

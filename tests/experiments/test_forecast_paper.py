@@ -22,10 +22,10 @@ def folder(tmp_path_factory):
 
 
 def test_the_report_has_every_figure(folder):
-    assert write_up(experiments.Results(folder)).read_text().count("<img") == 5
+    assert write_up(experiments.Results(folder)).read_text().count("<img") == 5 + 3
 
 
-@pytest.mark.parametrize(("factor", "verdict"), [(0.5, Verdict.HOLDS), (1.5, Verdict.FAILS)])
+@pytest.mark.parametrize(("factor", "verdict"), [(0.1, Verdict.HOLDS), (1.5, Verdict.INCONCLUSIVE)])
 def test_a_clear_lead_holds_and_missing_data_are_untestable(folder, factor, verdict):
     results = experiments.Results(folder)
     for experiment in ("short", "long"):
@@ -33,4 +33,4 @@ def test_a_clear_lead_holds_and_missing_data_are_untestable(folder, factor, verd
         for unit in results.outcomes[job.key].units.values():
             unit.update({name: value * factor**2 for name, value in unit.items()})
     for found in [found for claim in claims_of(results) for found in claim.findings]:
-        assert found.verdict == (verdict if found.data == "fleet" else Verdict.UNTESTABLE)
+        assert found.verdict == (verdict if found.dataset == "fleet" else Verdict.UNTESTABLE)

@@ -80,7 +80,7 @@ def test_a_run_is_written_up(tmp_path):
     assert cells.loc["always-quarantine", "Healthy work lost %"] == "100.0 ± 0.0"
     lost = results.of("mitigation").by_seed
     assert (lost("disruption/assumed/printed") > 2 * lost("disruption/assumed/controller")).all()
-    assert claims_of(results)[-3].findings[0].verdict == Verdict.FAILS
+    assert claims_of(results)[-3].findings[0].verdict == Verdict.INCONCLUSIVE
 
     for outcome in results.outcomes.values():
         outcome.metrics["damage_prevented/assumed/controller"] = 1

@@ -4,9 +4,12 @@ import json
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import cloudvigil as cv
 from cloudvigil import experiments
+from cloudvigil.experiments.papers.som.protocols import _last_rounds
 from cloudvigil.experiments.runner import write_up
 from cloudvigil.experiments.write_up import claims_of, report_of
 from cloudvigil.report import Verdict
@@ -24,7 +27,13 @@ def folder(tmp_path_factory):
 
 def verdicts(results, statement):
     (claim,) = [claim for claim in claims_of(results) if statement in claim.statement]
-    return {found.data: found.verdict for found in claim.findings}
+    return {found.dataset: found.verdict for found in claim.findings}
+
+
+def at_the_papers_size(folder):
+    results = experiments.Results(folder)
+    results.config.datasets["fleet"]["vms"] = 100
+    return results
 
 
 def pretend(results, experiment, metric, value_of):
@@ -34,8 +43,11 @@ def pretend(results, experiment, metric, value_of):
 
 def test_the_report_is_whole_and_self_contained(folder):
     page = write_up(experiments.Results(folder)).read_text()
-    assert page.count('src="data:image/png') == page.count("<img") == 5
+    assert page.count('src="data:image/png') == page.count("<img") == 5 + 4
     assert "<script" not in page
+    claims = pd.read_csv(folder / "claims.csv")
+    assert set(claims["budget"]) == {"reduced"}
+    assert set(claims["verdict"]) == {"holds", "inconclusive", "not testable here"}
     assert "Table 1: The map's size" in (folder / "tables/claims.md").read_text()
 
 
@@ -44,24 +56,23 @@ def test_the_report_is_whole_and_self_contained(folder):
     [
         (0.2, 0, Verdict.HOLDS),
         (-0.2, 0, Verdict.FAILS),
-        (0.01, 0, Verdict.FAILS),
-        (0.2, 1, Verdict.FAILS),
+        (0.2, 0.3, Verdict.INCONCLUSIVE),
     ],
 )
-def test_a_trend_must_be_marked_clear_and_the_right_way(folder, slope, noise, verdict):
-    results = experiments.Results(folder)
+def test_a_trend_must_be_clear_and_the_right_way(folder, slope, noise, verdict):
+    results = at_the_papers_size(folder)
     pretend(
         results,
         "neighbourhood",
-        "accuracy",
-        lambda job: 0.5 + job.setting["neighbourhood"] * (slope + noise * (job.seed - 1)),
+        "roc_auc",
+        lambda job: 0.8 + job.setting["neighbourhood"] * (slope + noise * (job.seed - 1)),
     )
-    assert verdicts(results, "initial neighbourhood") == {"fleet": verdict}
+    assert verdicts(results, "initial neighbourhood shrinks") == {"fleet": verdict}
 
 
 @pytest.mark.parametrize(("gain", "verdict"), [(0.1, Verdict.HOLDS), (-0.1, Verdict.FAILS)])
 def test_each_data_set_gets_its_own_verdict(folder, gain, verdict):
-    results = experiments.Results(folder)
+    results = at_the_papers_size(folder)
     pretend(results, "domains", "roc_auc", lambda job: 0.8 + gain * (job.model == "som-per-domain"))
     assert verdicts(results, "better than one map") == {
         "fleet": verdict,
@@ -73,7 +84,12 @@ def test_one_seed_settles_nothing(folder):
     results = experiments.Results(folder)
     results.record.jobs = [job for job in results.record.jobs if job.seed == 0]
     found = {finding.verdict for claim in claims_of(results) for finding in claim.findings}
-    assert found == {Verdict.UNTESTABLE}
+    assert found == {Verdict.INCONCLUSIVE, Verdict.UNTESTABLE}
+
+
+def test_training_takes_consecutive_rounds_of_every_vm():
+    data = cv.simulate(4, 100)
+    np.testing.assert_array_equal(_last_rounds(data, 38).time, data.time[data.positions >= 90])
 
 
 def test_every_model_meets_the_same_faults(folder):

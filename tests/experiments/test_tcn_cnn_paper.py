@@ -46,26 +46,26 @@ def verdict(results, statement):
     return claim.findings[0].verdict
 
 
-def test_the_report_states_each_reduction_with_the_option_that_undoes_it(folder):
+def test_the_report_states_each_reduction(folder):
     write_up(experiments.Results(folder))
-    options = [
-        row.split("--set ")[1].strip(" |")
-        for row in (folder / "tables/budget.md").read_text().splitlines()[2:]
-    ]
-    restored = experiments.load_config(folder / "config.yaml", options)
-    assert restored.models["tcn-cnn"]["epochs"] == 500
-    policies = restored.experiments["policies"].options
-    assert (policies["control"]["layers"], policies["control"]["passes"]) == ("all", 10)
-    assert policies["agents"]["dqn"]["settings"]["steps"] == 10_000
+    table = (folder / "tables/budget.md").read_text()
+    assert "| policies | steps is 20, and the paper's 10,000 | tcn-cnn |" in table
+    assert "| classifiers | epochs is 4, and the paper's 500 | mlp |" in table
+
+
+def test_operations_are_counted_by_worked_values(folder):
+    multiply_adds = 32 * 4 * 128 + 128 * 128 + 128 * 6
+    counted = experiments.Results(folder).of("classifiers", model="mlp").estimate("gflops")
+    assert counted.mean == pytest.approx(2 * multiply_adds * 32 / 1e9)
 
 
 @pytest.mark.parametrize(
     ("changes", "expected"),
     [
         ({}, Verdict.HOLDS),
-        ({"accuracy/always": 0.97}, Verdict.FAILS),
-        ({"updates/dqn": 0.6}, Verdict.FAILS),
-        ({"best_fixed/dqn": 0.951}, Verdict.FAILS),
+        ({"accuracy/always": 0.97}, Verdict.INCONCLUSIVE),
+        ({"updates/dqn": 0.6}, Verdict.INCONCLUSIVE),
+        ({"best_fixed/dqn": 0.961}, Verdict.INCONCLUSIVE),
     ],
 )
 def test_the_dqn_must_meet_all_three_conditions(folder, changes, expected):

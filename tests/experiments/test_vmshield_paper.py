@@ -9,7 +9,15 @@ from sklearn.metrics import brier_score_loss
 
 import cloudvigil as cv
 from cloudvigil import experiments
-from cloudvigil.experiments.papers.vmshield.protocols import Folds, Unseen, curves, quality
+from cloudvigil.core.tables.labels import Labels
+from cloudvigil.experiments.papers.vmshield.protocols import (
+    Folds,
+    Unseen,
+    any_row_labels,
+    as_read_by,
+    curves,
+    quality,
+)
 from cloudvigil.experiments.write_up import claims_of
 from cloudvigil.report import Verdict
 
@@ -53,6 +61,34 @@ def test_only_random_windows_share_rows_with_training(fits, window, options, lea
     assert all(labelled <= options.get("most_labels", 600) for _, labelled, _ in fits)
 
 
+def test_a_records_duplicates_stay_in_one_fold(fits):
+    repeated = replace(NUMBERED, values=np.random.default_rng(0).integers(300, size=(800, 1)) * 1.0)
+    Folds(folds=4, within="class").run(repeated, Witness(window=1), 0)
+    assert [bool(trained & scored[0]) for trained, _, scored in fits] == [False] * 4
+
+
+def test_the_any_row_label_stays_within_a_vm():
+    marked = Labels.parse(np.isin(np.arange(800), [5, 399]))
+    assert np.flatnonzero(any_row_labels(FLEET, marked, 3).faulty).tolist() == [5, 6, 7, 399]
+
+
+def test_baselines_get_profiles_that_no_test_row_shaped():
+    train, trees = FLEET.positions < 300, cv.create("lightgbm-classifier", window=8)
+    changed = replace(FLEET, values=np.where(train[:, None], FLEET.values, 1.0))
+    given, again = (as_read_by(trees, data, train, profiles=True) for data in (FLEET, changed))
+    np.testing.assert_array_equal(given.values[train], again.values[train])
+    healthy = train & (FLEET["label"] == "normal") & (FLEET.codes == 1)
+    assert given["deviation of cpu"][healthy].mean() == pytest.approx(0, abs=1e-6)
+    assert given["deviation of cpu"][healthy].std() == pytest.approx(1)
+
+
+def test_the_papers_first_stages_see_no_labels():
+    small = {"window": 4, "afe": {"epochs": 1, "epoch_size": 128}, "dac": None}
+    shield = cv.create("vmshield-paper", **small, tbc={"layers": 0, "trees": 2})
+    taught, untaught = shield.clone().fit(FLEET, "label"), shield.clone().fit(FLEET)
+    assert taught.encoder.threshold == untaught.encoder.threshold
+
+
 def test_an_unseen_kind_is_absent_from_training(fits):
     Unseen().run(NUMBERED, Witness(), 0)
     kinds = [set(FLEET["label"][list(map(int, trained))]) - {"normal"} for trained, *_ in fits]
@@ -79,7 +115,9 @@ def test_the_verdicts_follow_the_results(tmp_path):
         ours, theirs = (results.outcomes[job.key] for job in results.of("telemetry").jobs)
         for fold, measures in ours.units.items():
             measures["f1"] = theirs.units[fold]["f1"] + lead
-        (claim,) = [claim for claim in claims_of(results) if "boosted trees" in claim.statement]
+        _, claim = [claim for claim in claims_of(results) if "random forests" in claim.statement]
         return claim.findings[0].verdict
 
-    assert (verdict_with(0.01), verdict_with(-0.01)) == (Verdict.HOLDS, Verdict.FAILS)
+    assert (verdict_with(0.01), verdict_with(-0.01)) == (Verdict.HOLDS, Verdict.INCONCLUSIVE)
+    results.config.experiments["telemetry"].options["profiles"] = False
+    assert verdict_with(0.01) == Verdict.INCONCLUSIVE

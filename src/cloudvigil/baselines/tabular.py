@@ -1,7 +1,7 @@
 """Tree ensembles on a row's readings, its categories, and its window's means and deviations."""
 
 from abc import abstractmethod
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -26,6 +26,8 @@ class TabularClassifier(Classifier):
 
     smote: bool = False
     """Even out the classes with synthetic training rows."""
+    spans: tuple[Annotated[int, Field(ge=2)], ...] = ()
+    """Also read the means and deviations of these many latest rows, where `window` has more."""
 
     _categories: CategoryEncoder
 
@@ -46,7 +48,11 @@ class TabularClassifier(Classifier):
         self._learn(table, codes)
 
     def _table(self, batch: Batch) -> Floats:
-        numbers = window_table(batch.data.values, batch.ends, self.window)
+        values, shorter = batch.data.values, [span for span in self.spans if span < self.window]
+        numbers = window_table(values, batch.ends, self.window)
+        if shorter:
+            moments = [window_table(values, batch.ends, n)[:, values.shape[1] :] for n in shorter]
+            numbers = np.hstack([numbers, *moments])
         return self._categories.beside(numbers, batch.data.categories, batch.ends)
 
     def _text_columns(self, table: Floats) -> list[int]:
@@ -72,6 +78,9 @@ class LightGbm(TabularClassifier, Boosting):
     ['normal', 'cpu_hog']
     """
 
+    random_cuts: bool = False
+    """Where windows overlap, grow the trees as VMShield does: random cuts of a few features."""
+
     _trees: BoostedTrees
 
     def _learn(self, table: Floats, codes: Ints) -> None:
@@ -80,6 +89,7 @@ class LightGbm(TabularClassifier, Boosting):
             codes,
             len(self.classes),
             self.seed,
+            overlapping=self.random_cuts and self.window > 1,
             categorical_feature=self._text_columns(table),
         )
 

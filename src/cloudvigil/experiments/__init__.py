@@ -1,5 +1,6 @@
 """Experiments from YAML: independent jobs, saved as they finish, then tables and verdicts."""
 
+from cloudvigil.experiments.budget import below
 from cloudvigil.experiments.config import Config
 from cloudvigil.experiments.differences import RunDifferences, compare_runs
 from cloudvigil.experiments.gate import check
@@ -23,6 +24,7 @@ __all__ = [
     "RunDifferences",
     "Study",
     "Text",
+    "below",
     "check",
     "compare_runs",
     "findings",

@@ -15,6 +15,7 @@ from cloudvigil.experiments.config import Config, Experiment, describe
 from cloudvigil.experiments.protocol import Outcome
 from cloudvigil.experiments.run_folder import JobRecord, RunFolder, RunRecord
 from cloudvigil.metrics import Estimate, estimate
+from cloudvigil.metrics.statistics import UNBOUNDED
 
 _PLACE = ("experiment", "dataset", "model", "setting", "seed")
 _BEST = {
@@ -27,6 +28,27 @@ ON_TEST = (
     "every swept setting is scored on the test data, so the best of them is optimistic; to report "
     "one, choose it with `select`"
 )
+
+_SHARES = re.compile(
+    r"(\w+_)?(accuracy|auc|f1|precision|recall|tpr|share)|vus_\w+|recall_at_1pc|f1_at_half|balanced"
+    r"|best_fixed|brier|calibration_error|cause_named|contained|coverage|drift_index|familiar"
+    r"|false_alarm_rate|firing_outside|frozen|labels|pooled|prevalence|recovered(_by_head)?|resets"
+    r"|scratch|(un)?seen|unlabelled|updates|(bystander_)?disruption(_under_attack)?"
+)
+_AMOUNTS = re.compile(
+    r"(relative_)?(mae|mse|msse)|delay_steps|false_alarms|false_alerts_per_day|gflops|iterations"
+    r"|labelled_incidents|maps|parameters|quantisation_error|recovery|ticks_to_contain"
+)
+
+
+def range_of(metric: str) -> tuple[float, float]:
+    """The values that a metric can take, as far as its name tells."""
+    kind = metric.partition("/")[0]
+    if metric.endswith("seconds") or _AMOUNTS.fullmatch(kind):
+        return 0, np.inf
+    if kind == "damage_prevented":
+        return -np.inf, 1
+    return (0, 1) if _SHARES.fullmatch(kind) else UNBOUNDED
 
 
 class Results:
@@ -232,7 +254,7 @@ class Selection:
 
     def estimate(self, metric: str) -> Estimate:
         """The mean over seeds, with its 95 % interval."""
-        return estimate(self.by_seed(metric))
+        return estimate(self.by_seed(metric), within=range_of(metric))
 
     def raw(self, name: str) -> list[Array]:
         """One raw output of each finished job."""

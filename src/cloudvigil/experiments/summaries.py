@@ -3,16 +3,18 @@
 import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
 from cloudvigil.experiments.general_protocols import LABELS_USED
-from cloudvigil.experiments.results import Selection
+from cloudvigil.experiments.results import Selection, range_of
+from cloudvigil.experiments.verdicts import range_of_lead
 from cloudvigil.metrics import Estimate, compare
 from cloudvigil.report import Table
 from cloudvigil.report.charts import Line, Panel
 
-INTERVALS = "Means over seeds, ± the 95 % interval."
+INTERVALS = "Means over seeds, with 95 % intervals."
 
 
 def summary_table(
@@ -68,12 +70,13 @@ def comparison_table(name: str, selection: Selection, metric: str, heading: str 
     for data, rival in itertools.product(selection.datasets, rivals):
         ours, theirs = (selection.where(dataset=data, model=model) for model in (first, rival))
         result = compare(*ours.samples(metric).align(theirs.samples(metric), join="inner"))
+        difference = replace(result.difference, within=range_of_lead(range_of(metric)))
         rows.append(
             {
                 "Data": data,
                 "Against": rival,
                 "Pairs": result.difference.count,
-                "Difference": f"{result.difference:+.3f}",
+                "Difference": f"{difference:+.3f}",
                 "t-test p": short(result.t_test_p),
                 "Wilcoxon p": short(result.wilcoxon_p),
                 "Cohen's d": short(result.effect_size),
@@ -114,7 +117,7 @@ def sweep_panels(
 
 def estimates_line(x: Sequence[object], estimates: Sequence[Estimate]) -> Line:
     """Means with a band."""
-    return Line(x, [e.mean for e in estimates], [e.margin for e in estimates])
+    return Line(x, [e.mean for e in estimates], [(e.low, e.high) for e in estimates])
 
 
 def readable(value: Estimate) -> str:

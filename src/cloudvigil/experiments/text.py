@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast, get_args
 
 from jinja2 import StrictUndefined, Template, TemplateError
 
@@ -12,6 +12,7 @@ from cloudvigil.core.yaml_file import read_yaml
 from cloudvigil.experiments.summaries import INTERVALS
 from cloudvigil.experiments.verdicts import or_untested
 from cloudvigil.report import Claim, Finding
+from cloudvigil.report.claims import Origin
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,9 @@ class Text:
 
     The whole has an `introduction`, which is a list of paragraphs; `claims`, each with its
     `where`, `statement`, `paper` and `rule`; and `sections`, each with a `title` and whatever
-    paragraphs and captions its figures ask for. Every template can use the entries of `phrases`,
-    and `intervals`, a sentence that says what ± means.
+    paragraphs and captions its figures ask for. A claim that the paper does not make has
+    `origin: ours`, and one that opens the report has a `headline`, which names its effect. Every
+    template can use the entries of `phrases`, and `intervals`, a sentence that says what ± means.
 
     Parameters
     ----------
@@ -66,7 +68,12 @@ class Text:
         where, statement, paper, rule = (
             part(field, **values) for field in ("where", "statement", "paper", "rule")
         )
-        return Claim(where, statement, paper, rule, or_untested(findings))
+        given = {f: part(f, **values) for f in ("origin", "headline") if f in part.entries}
+        origin = given.get("origin", "paper")
+        if origin not in get_args(Origin):
+            raise ConfigError(f"the origin of the claim {key!r} must be paper or ours")
+        found, headline = or_untested(findings), given.get("headline", "")
+        return Claim(where, statement, paper, rule, found, cast(Origin, origin), headline)
 
     def _entry(self, key: str) -> Any:
         if key not in self.entries:

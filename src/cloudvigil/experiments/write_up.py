@@ -6,6 +6,7 @@ import pandas as pd
 
 from cloudvigil.core.errors import suggest
 from cloudvigil.core.saving.files import Content
+from cloudvigil.experiments.budget import shortfalls
 from cloudvigil.experiments.config import describe
 from cloudvigil.experiments.papers import Paper, imported, paper_named
 from cloudvigil.experiments.ranking import ranking_blocks
@@ -21,17 +22,18 @@ from cloudvigil.experiments.text import Text
 from cloudvigil.report import Block, Chart, Claim, Report, Section, Table, as_html
 from cloudvigil.report.charts import line_grid
 from cloudvigil.report.rankings import figure_files
-from cloudvigil.report.tables import table_files
+from cloudvigil.report.tables import claims_csv, table_files
 
 _NO_PAPER = Paper("", text={}, protocols={}, studies={}, claims=lambda *_: [], figures={})
 
 
 def report_files(results: Results) -> dict[str, Content]:
-    """report.html and the files of its tables and figures, by their paths in the run's folder."""
+    """report.html, claims.csv and each table and figure, by their paths in the run's folder."""
     report = report_of(results)
     tables = {f"tables/{name}": text for name, text in table_files(report).items()}
     figures = {f"figures/{name}": pdf for name, pdf in figure_files(report).items()}
-    return {"report.html": as_html(report), **tables, **figures}
+    claims = {"claims.csv": claims_csv(report.claims)} if results.config.paper else {}
+    return {"report.html": as_html(report), **claims, **tables, **figures}
 
 
 def report_of(results: Results) -> Report:
@@ -47,7 +49,7 @@ def report_of(results: Results) -> Report:
         if (blocks := list(figures(studies, own)))
     ]
     sections += [Section(name, list(_experiment(name, results.of(name)))) for name in others]
-    sections.append(_provenance(results))
+    sections += [*_reductions(studies if paper.budget else {}), _provenance(results)]
     notices = results.problems() + results.notes()
     notices += [
         f"The experiment {name} is none of the paper's studies, so no verdict rests on it."
@@ -93,6 +95,17 @@ def _experiment(name: str, jobs: Selection) -> Iterator[Block]:
     elif len(experiment.models) > 1:
         yield from ranking_blocks(name, jobs)
         yield comparison_table(f"{name}-tests", jobs, metric)
+
+
+def _reductions(studies: Studies) -> list[Section]:
+    """Each setting that keeps a study below the paper's budget, if there are any."""
+    rows = [row for jobs in studies.values() for row in shortfalls(jobs)]
+    if not rows:
+        return []
+    each = pd.DataFrame(rows, columns=["Experiment", "Models", "Reduction"])
+    cells = each.groupby(["Experiment", "Reduction"], sort=False).agg(", ".join).reset_index()
+    caption = "No claim that rests on one of these jobs can be refuted by this run."
+    return [Section("Reductions from the paper's budget", [Table("budget", caption, cells)])]
 
 
 def _provenance(results: Results) -> Section:

@@ -13,10 +13,14 @@ from cloudvigil.core.errors import InputError
 
 _MOST_ENUMERATED = 13
 
+UNBOUNDED = (-math.inf, math.inf)
+
 
 @dataclass(frozen=True)
 class Estimate:
-    """A mean with its Student's t interval. It formats as "mean ± margin".
+    """A mean with its Student's t interval.
+
+    It formats as "mean ± margin", or by its two ends where one of them is cut off by `within`.
 
     Attributes
     ----------
@@ -26,10 +30,14 @@ class Estimate:
         Half of the interval's width, which is NaN for a single value.
     count : int
         The number of values.
+    within : tuple of float, optional
+        The range of the measure, which the interval never leaves.
 
     Examples
     --------
     >>> from cloudvigil.metrics import Estimate
+    >>> f"{Estimate(mean=0.98, margin=0.05, count=3, within=(0, 1)):.2f}"
+    '0.98 (0.93 to 1.00)'
     >>> f"{Estimate(mean=0.8132, margin=0.021, count=5):.2f}"
     '0.81 ± 0.02'
     """
@@ -37,21 +45,24 @@ class Estimate:
     mean: float
     margin: float
     count: int
+    within: tuple[float, float] = UNBOUNDED
 
     @property
     def low(self) -> float:
         """The interval's lower end."""
-        return self.mean - self.margin
+        return float(np.maximum(self.mean - self.margin, self.within[0]))
 
     @property
     def high(self) -> float:
         """The interval's upper end."""
-        return self.mean + self.margin
+        return float(np.minimum(self.mean + self.margin, self.within[1]))
 
     def __format__(self, spec: str) -> str:
         if not self.count:
             return "n/a"
         spec = spec or ".3f"
+        if self.low > self.mean - self.margin or self.high < self.mean + self.margin:
+            return f"{self.mean:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
         margin = "" if math.isnan(self.margin) else f" ± {self.margin:{spec.lstrip('+')}}"
         return f"{self.mean:{spec}}{margin}"
 
@@ -117,7 +128,9 @@ class Ranking:
     count: int
 
 
-def estimate(values: Any, confidence: float = 0.95) -> Estimate:
+def estimate(
+    values: Any, confidence: float = 0.95, within: tuple[float, float] = UNBOUNDED
+) -> Estimate:
     """Compute a mean with its Student's t interval.
 
     Parameters
@@ -126,6 +139,8 @@ def estimate(values: Any, confidence: float = 0.95) -> Estimate:
         One result for each seed, fold or machine. NaN is left out.
     confidence : float
         The interval's level.
+    within : tuple of float, optional
+        The range of the measure, such as 0 to 1 for a share. The interval is cut off there.
 
     Examples
     --------
@@ -139,9 +154,9 @@ def estimate(values: Any, confidence: float = 0.95) -> Estimate:
     values = values[~np.isnan(values)]
     count = len(values)
     if count < 2:
-        return Estimate(float(values[0]) if count else math.nan, math.nan, count)
+        return Estimate(float(values[0]) if count else math.nan, math.nan, count, within)
     margin = stdtrit(count - 1, (1 + confidence) / 2) * values.std(ddof=1) / math.sqrt(count)
-    return Estimate(float(values.mean()), float(margin), count)
+    return Estimate(float(values.mean()), float(margin), count, within)
 
 
 def compare(first: Any, second: Any) -> Comparison:

@@ -1,87 +1,15 @@
 """What a report is made of. All text is plain, and is escaped when it is rendered."""
 
-from collections import Counter
 from collections.abc import Set
 from dataclasses import dataclass, field
-from enum import StrEnum
 from typing import TYPE_CHECKING, TypeAlias
 
 import pandas as pd
 
+from cloudvigil.report.claims import Claim, Verdict, tally
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-
-class Verdict(StrEnum):
-    """What the results say of a claim.
-
-    Examples
-    --------
-    >>> from cloudvigil.report import Verdict
-    >>> print(Verdict.FAILS)
-    does not hold
-    """
-
-    HOLDS = "holds"
-    FAILS = "does not hold"
-    UNTESTABLE = "not testable here"
-
-
-@dataclass(frozen=True)
-class Finding:
-    """A claim's verdict on one data set, with our figures.
-
-    Attributes
-    ----------
-    data : str
-        The data set's name.
-    verdict : Verdict
-        What the results say there.
-    ours : str
-        Our figures in words, or why there are none.
-
-    Examples
-    --------
-    >>> from cloudvigil.report import Finding, Verdict
-    >>> Finding("smd", Verdict.HOLDS, "lead +0.050 ± 0.025").verdict.value
-    'holds'
-    """
-
-    data: str
-    verdict: Verdict
-    ours: str
-
-
-@dataclass(frozen=True)
-class Claim:
-    """Something a paper asserts, the rule by which we test it, and what we found.
-
-    Attributes
-    ----------
-    where : str
-        The paper's table or figure.
-    statement : str
-        What it asserts.
-    paper : str
-        The paper's own figure.
-    rule : str
-        When we say that it holds.
-    findings : list of Finding
-        The verdict on each data set.
-
-    Examples
-    --------
-    >>> from cloudvigil.report import Claim, Finding, Verdict
-    >>> found = Finding("smd", Verdict.HOLDS, "0.4 ms")
-    >>> Claim("Table 5", "It is fast.", "42 ms.", "It takes less.", [found]).findings[0].ours
-    '0.4 ms'
-    """
-
-    where: str
-    statement: str
-    paper: str
-    rule: str
-    findings: list[Finding]
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,6 +134,5 @@ class Report:
 
     @property
     def tally(self) -> dict[Verdict, int]:
-        """How many findings have each verdict, zeros included."""
-        counts = Counter(found.verdict for claim in self.claims for found in claim.findings)
-        return {verdict: counts[verdict] for verdict in Verdict}
+        """How many findings on the paper's own claims have each verdict, zeros included."""
+        return tally(self.claims, "paper")

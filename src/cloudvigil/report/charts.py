@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cloudvigil.core.plots import literal, new_figure
+from cloudvigil.report.claims import Claim
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -17,11 +18,11 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 
 @dataclass(frozen=True)
 class Line:
-    """Means over `x`, with the half-widths of their intervals."""
+    """Means over `x`, with the two ends of each one's interval."""
 
     x: Sequence[Any]
     mean: Sequence[float]
-    margin: Sequence[float] | None = None
+    band: Sequence[tuple[float, float]] | None = None
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,28 @@ def line_grid(
     return figure
 
 
+def effects_figure(claim: Claim) -> "Figure":
+    """A claim's effect on each data set, with its interval, beside the paper's value."""
+    rows = [(found, found.effect) for found in claim.findings if found.effect]
+    figure, ((plot,),) = new_figure(size=(8, 1.15 + 0.32 * len(rows)))
+    handles = {}
+    for place, (_, effect) in enumerate(rows):
+        plot.plot([effect.low, effect.high], [place] * 2, "|-", color=COLOURS[0], linewidth=2)
+        (handles["ours, with its 95 % interval"],) = plot.plot(
+            effect.mean, place, "o", color=COLOURS[0]
+        )
+        if effect.claimed is not None:
+            (handles["the paper's value"],) = plot.plot(
+                effect.claimed, place, "D", color=COLOURS[1], markersize=7
+            )
+    handles["needed to hold"] = plot.axvline(rows[0][1].needed, color="k", linestyle=":")
+    labels = [literal(f"{found.dataset}: {found.verdict}") for found, _ in rows]
+    plot.set_yticks(range(len(rows)), labels)
+    plot.set(ylim=(len(rows) - 0.4, -0.6), xlabel=literal(claim.headline))
+    figure.legend(handles.values(), handles, loc="outside upper right", ncols=3, frameon=False)
+    return figure
+
+
 def label_sparsely(axis: Any) -> None:
     """Over about a decade, matplotlib labels so many ticks of a log axis that they collide."""
     from matplotlib.ticker import LogLocator, NullFormatter
@@ -78,8 +101,7 @@ def label_sparsely(axis: Any) -> None:
 def _draw(plot: Any, line: Line, index: int) -> Any:
     colour = COLOURS[index % len(COLOURS)]
     mean = np.asarray(line.mean, float)
-    if line.margin is not None:
-        band = mean - line.margin, mean + line.margin
-        plot.fill_between(line.x, *band, color=colour, alpha=0.15, linewidth=0)
+    if line.band:
+        plot.fill_between(line.x, *np.transpose(line.band), color=colour, alpha=0.15, linewidth=0)
     style = ("o" if len(mean) <= 12 else "") + ("-" if index < len(COLOURS) else "--")
     return plot.plot(line.x, mean, style, color=colour, markersize=3.5, linewidth=1.4)[0]

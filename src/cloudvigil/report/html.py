@@ -8,6 +8,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from cloudvigil.core.plots import as_png
 from cloudvigil.core.saving.files import write_atomically
 from cloudvigil.report.blocks import Chart, Report, Table
+from cloudvigil.report.charts import effects_figure
+from cloudvigil.report.claims import tally
 from cloudvigil.report.tables import as_latex, as_markdown, claims_table
 
 
@@ -62,6 +64,8 @@ def render(template: str, **values: object) -> str:
         "markdown": as_markdown,
         "latex": as_latex,
         "svg": lambda chart: b64encode(chart.figure.encode()).decode(),
+        "tally": tally,
+        "effects": lambda claim: Chart(claim.statement, effects_figure(claim)),
         "png": lambda chart: b64encode(as_png(chart.figure, dpi=130)).decode(),
     }
     environment.tests |= {

@@ -2,13 +2,20 @@
 
 import re
 from collections.abc import Callable, Container
+from dataclasses import asdict
 from itertools import chain, count
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cloudvigil.report.blocks import Claim, Report, Table
+from cloudvigil.report.blocks import Report, Table
+from cloudvigil.report.claims import Claim
+
+CLAIM_COLUMNS = [
+    *["claim", "dataset", "origin", "verdict", "data", "budget", "runs"],
+    *["effect", "low", "high", "paper_effect"],
+]
 
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
@@ -50,15 +57,30 @@ def as_latex(table: Table) -> str:
 
 
 def claims_table(claims: list[Claim]) -> Table:
-    """One row per claim and data set."""
+    """One row per claim and data set, the paper's before ours."""
     rows = [
-        (f"{claim.where}: {claim.statement}", claim.paper, found.data, found.ours, found.verdict)
-        for claim in claims
-        for found in claim.findings
+        (claim.name, claim.origin, claim.paper, f.dataset, f.ours, f.basis, f.verdict)
+        for claim in sorted(claims, key=lambda claim: claim.origin == "ours")
+        for f in claim.findings
     ]
-    cells = pd.DataFrame(rows, columns=["Claim", "Paper", "Data", "Ours", "Verdict"])
-    cells.loc[cells["Claim"].duplicated(), ["Claim", "Paper"]] = ""
-    return Table("claims", "The paper's claims and our verdicts.", cells)
+    columns = ["Claim", "Origin", "Paper", "Data", "Measured", "Basis", "Verdict"]
+    cells = pd.DataFrame(rows, columns=columns)
+    cells.loc[cells["Claim"].duplicated(), columns[:3]] = ""
+    return Table("claims", "The paper's claims, then ours, each with its verdicts.", cells)
+
+
+def claims_csv(claims: list[Claim]) -> str:
+    """The text of claims.csv: a row per claim and data set, with the effect that decided it."""
+    rows = []
+    for claim in claims:
+        for found in claim.findings:
+            row: dict[str, Any] = {"claim": claim.name, "origin": claim.origin}
+            row |= {"dataset": found.dataset, "verdict": found.verdict, **asdict(found.basis)}
+            if effect := found.effect:
+                row |= {"effect": effect.mean, "low": effect.low, "high": effect.high}
+                row["paper_effect"] = effect.claimed if claim.origin == "paper" else None
+            rows.append(row)
+    return pd.DataFrame(rows, columns=CLAIM_COLUMNS).to_csv(index=False, float_format="%.6g")
 
 
 def table_files(report: Report) -> dict[str, str]:

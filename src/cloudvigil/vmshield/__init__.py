@@ -19,6 +19,7 @@ from cloudvigil.vmshield.dmc.controller import MitigationController
 from cloudvigil.vmshield.dmc.decisions import Decisions, Reason, Response
 from cloudvigil.vmshield.dmc.threats import threat_of
 from cloudvigil.vmshield.model import ShieldStream, VMShield
+from cloudvigil.vmshield.paper import PaperVMShield
 from cloudvigil.vmshield.tbc.classifier import BoostedTransformer
 
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "DensityClustering",
     "FeatureEncoder",
     "MitigationController",
+    "PaperVMShield",
     "Reason",
     "Response",
     "ShieldStream",

@@ -71,6 +71,8 @@ class VMShield(Classifier):
     """The length of the classifier's sequence, up to a third of `window`."""
     boost_inputs: bool = True
     """The trees see the readings. Otherwise, as in the paper, only what the bottleneck keeps."""
+    healthy_only: bool = True
+    """The first two stages learn from the healthy rows. Otherwise, as in the paper, from all."""
     quantile: float = Field(default=0.995, gt=0, le=1)
     """Without labels, this share of the training windows scores below the threshold."""
     most_windows: int = Field(default=200_000, ge=2)
@@ -156,10 +158,11 @@ class VMShield(Classifier):
         averaged = min(self.afe.averaged, (self.window + 7) // 8)
         span = self.window - (tokens - 1) - (averaged - 1)
         encoder = self.encoder_class(**self._for(self.afe, window=span, averaged=averaged))
-        encoder.fit(batch.data, labels.faulty)
+        known = labels if self.healthy_only else Labels.parse(np.zeros(len(batch.data), bool))
+        encoder.fit(batch.data, known.faulty)
         self._tokeniser, rows = Tokeniser(encoder, None, tokens), encoder.rows(batch.data)
         if self.dac:
-            healthy = encoder.healthy_ends(batch, labels)
+            healthy = encoder.healthy_ends(batch, known)
             clusters = DensityClustering(**self._for(self.dac))
             self._tokeniser = self._tokeniser.with_clusters(clusters, rows, healthy)
         if labelled is None:

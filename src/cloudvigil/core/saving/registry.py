@@ -59,6 +59,7 @@ _BUILT_IN = {
     "vmshield-classifier": "vmshield.tbc.classifier",
     "vmshield-clustering": "vmshield.dac.clustering",
     "vmshield-encoder": "vmshield.afe.encoder",
+    "vmshield-paper": "vmshield.paper",
     "xgboost-classifier": "baselines.extreme_boosting",
 }
 _registered: dict[str, type[Any]] = {}

@@ -1,6 +1,6 @@
 """Papers by name. Each folder here is one, and registers itself when it is first asked for."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.metadata import entry_points
@@ -23,6 +23,8 @@ class Paper:
     studies: Mapping[str, Any] | str
     claims: Callable[..., Any] | str
     figures: Mapping[str, Callable[..., Any]] | str
+    budget: Callable[..., Any] | str | None = None
+    data: Collection[str] = ()
 
 
 _registered: dict[str, Paper] = {}
@@ -37,11 +39,13 @@ def register_paper(
     claims: Callable[..., Any] | str,
     figures: Mapping[str, Callable[..., Any]] | str,
     protocols: Mapping[str, type | str] | None = None,
+    budget: Callable[..., Any] | str | None = None,
+    data: Collection[str] = (),
 ) -> None:
     """Make a paper available to configs, as `paper: <name>`, along with its protocols.
 
-    `studies`, `claims`, `figures` and each protocol may be given as `"module:attribute"`, which is
-    imported only when it is needed.
+    `studies`, `claims`, `figures`, `budget` and each protocol may be given as
+    `"module:attribute"`, which is imported only when it is needed.
 
     Parameters
     ----------
@@ -60,6 +64,11 @@ def register_paper(
         `Text`, and yields paragraphs, tables and charts. A section with none is left out.
     protocols : dict of str to type, optional
         The paper's own subclasses of `Protocol`. Configs call each one `<name>/<key>`.
+    budget : callable, optional
+        Given a job's `JobSettings`, it yields a phrase for each way in which they fall short of the
+        paper's. Without it no run counts as being at the paper's budget, so none refutes a claim.
+    data : collection of str, optional
+        The sources that are the paper's own data.
 
     Examples
     --------
@@ -81,7 +90,7 @@ def register_paper(
         import_module(module)
         if name in _registered:
             raise ConfigError(f"{name!r} is the name of a built-in paper; choose another")
-    _registered[name] = Paper(title, text, protocols or {}, studies, claims, figures)
+    _registered[name] = Paper(title, text, protocols or {}, studies, claims, figures, budget, data)
 
 
 def paper_names() -> list[str]:

@@ -68,6 +68,11 @@ class VMProfiles:
         scales = np.sqrt(np.diagonal(self.precision, axis1=1, axis2=2))
         return self.times_precision(deviations, profiles) / scales[profiles]
 
+    def signals(self, deviations: Floats, profiles: Ints) -> Floats:
+        """Each metric's deviation and residual, and the size of all the residuals together."""
+        residuals = self.residuals(deviations, profiles)
+        return np.column_stack([deviations, residuals, np.sqrt(np.square(residuals).mean(axis=1))])
+
     def times_precision(self, deviations: Floats, profiles: Ints) -> Floats:
         """Each row times its profile's precision matrix."""
         total = np.zeros_like(deviations)

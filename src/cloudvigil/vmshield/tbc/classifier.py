@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 from torch import Tensor
 
-from cloudvigil.boosting import BoostedTrees, Boosting
+from cloudvigil.boosting import BoostedTrees, Boosting, random_cuts
 from cloudvigil.core.arrays import Floats, Ints
 from cloudvigil.core.errors import InputError, NotFittedError
 from cloudvigil.core.estimators.model import Model
@@ -31,9 +31,6 @@ from cloudvigil.vmshield.tbc.transformer import (
 _MOST_FOR_TRIAL_TREES = 16_384
 _KIND_BOOSTING = Boosting(trees=40, leaves=15, shrinkage=0.2)
 _MOST_KIND_ROWS = 20_000
-_FEATURES_A_TREE = 32
-# Overlapping windows repeat the same noise many times over, which random cuts cannot chase.
-_FOR_WINDOWS: dict[str, Any] = {"extra_trees": True, "max_bin": 63, "lambda_l2": 1}
 
 
 class ClassifierSettings(Training, Boosting):
@@ -81,7 +78,7 @@ class ClassifierSettings(Training, Boosting):
         count = features.shape[1]
         parameters: dict[str, Any] = {"objective": "binary"}
         if overlapping:
-            parameters |= _FOR_WINDOWS | {"feature_fraction": min(_FEATURES_A_TREE / count, 1)}
+            parameters |= random_cuts(count)
         columns = {"init_score": base, "categorical_feature": list(range(count - text, count))}
         return self._boost(features, codes, seed, parameters, **columns)
 

@@ -73,7 +73,8 @@ class Tokeniser:
         parts = [tokens.sequences[:, -1, -3:], window_table(rows.readings, ends, self.window)]
         if self.window > 1:
             needed, places = trailing(ends, self.window)
-            signals, last = self._signals(rows, needed), places[:, -1]
+            signals = self.encoder.profiles.signals(rows.deviations[needed], rows.profiles[needed])
+            last = places[:, -1]
             spans = sorted({max(self.window // share, 2) for share in (8, 3, 1)})
             parts += [signals[last], (rows.profiles[ends] == FLEET)[:, None]]
             parts += [moment for span in spans for moment in window_moments(signals, last, span)]
@@ -97,9 +98,3 @@ class Tokeniser:
         """
         distance = _LEAST_MAHALANOBIS + self.mahalanobis_terms(rows, ends).mean(axis=1)
         return np.sqrt(tokens.novelty * distance)
-
-    def _signals(self, rows: EncoderInput, chosen: Ints) -> Floats:
-        """Each metric's deviation and residual, and the size of all the residuals together."""
-        deviations = rows.deviations[chosen]
-        residuals = self.encoder.profiles.residuals(deviations, rows.profiles[chosen])
-        return np.column_stack([deviations, residuals, np.sqrt(np.square(residuals).mean(axis=1))])

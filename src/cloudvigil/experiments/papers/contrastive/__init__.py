@@ -12,4 +12,6 @@ register_paper(
     studies=f"{__name__}.studies:STUDIES",
     claims=f"{__name__}.claims:claims",
     figures=f"{__name__}.figures:FIGURES",
+    budget=f"{__name__}.studies:budget",
+    data=["yahoo-a1", "yahoo-a2", "yahoo-a3", "yahoo-a4"],
 )

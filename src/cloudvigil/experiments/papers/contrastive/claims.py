@@ -1,7 +1,8 @@
 """The effects that decide the contrastive paper's claims, and ours. The words are in text.yaml."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -24,11 +25,13 @@ from cloudvigil.experiments.papers.contrastive.studies import (
     Z_SCORE,
     Sensitivity,
     jitters_of_test,
+    supervised,
 )
 from cloudvigil.experiments.results import Selection
 from cloudvigil.experiments.studies import Method, Studies
 from cloudvigil.experiments.text import Text
 from cloudvigil.experiments.verdicts import (
+    SHARE,
     Condition,
     Evidence,
     Test,
@@ -37,134 +40,184 @@ from cloudvigil.experiments.verdicts import (
     findings,
     lead,
     measured,
+    saturated,
     untestable,
-    without_interval,
 )
-from cloudvigil.metrics import Estimate, compare
 from cloudvigil.report import Claim, Finding, Verdict
 
-_HEADLINE_AUC = 0.957
-_JITTER_TOLERANCE = 0.01
-_GAIN = 1.5
+MARGIN = 0.01
+"""A difference in ROC-AUC, PR-AUC or F1 that is too small to matter."""
+_AUC = 0.957
+_RIVALS_AUC = {"mlp": 0.872, "cnn": 0.896, "lstm": 0.911, "transformer": 0.928}
+_F1_LOST_AT = {0.5: 0.013, 4: 0.011}
+_HELPFUL_JITTER, _GAIN_FROM_JITTER = 0.1, 0.003
+_TIMES = 1.5
 _HEADINGS = {"roc_auc": "ROC-AUC", "balanced/f1": "F1"}
+
+ByLevel: TypeAlias = dict[float, pd.Series]
 
 
 def claims(studies: Studies, text: Text) -> list[Claim]:
     """The paper's in its order, then those for `ContrastiveDetector`, from no labels to all."""
-    return _paper_claims(studies, text) + _extension_claims(studies, text)
+    return _paper_claims(studies, text) + _our_claims(studies, text)
 
 
 def _paper_claims(studies: Studies, text: Text) -> list[Claim]:
     def peak(sweep: Sensitivity, best: float, metric: str) -> Claim:
-        found = findings(PROPOSED.of(studies[sweep.name]), partial(_peaks, sweep, best, metric))
-        return text.claim(sweep.name, found, sweep=sweep, best=best, heading=_HEADINGS[metric])
+        test = partial(_peaks, sweep, best, metric)
+        found = _by_set_and_pooled(test, PROPOSED.of(studies[sweep.name]))
+        heading = _HEADINGS[metric]
+        return text.claim(sweep.name, found, sweep=sweep, best=best, heading=heading, margin=MARGIN)
+
+    def jitter(key: str, test: Callable[[ByLevel], Evidence]) -> Claim:
+        both, later = (PROPOSED.of(studies[name]) for name in (JITTER.name, "test-jitter"))
+        found = findings(both, lambda jobs: test(_swept(jobs, JITTER.key)), ", training and test")
+        found += findings(later, lambda jobs: test(_by_test_jitter(jobs)), ", test only")
+        return text.claim(key, found, margin=MARGIN)
 
     encoders = studies["encoders"]
-    on_yahoo = [
-        found
-        for found in findings(PROPOSED.of(encoders), _reaches_headline)
-        if found.data.startswith("yahoo")
-    ]
-    term_helps = partial(_clearly_ahead, PROPOSED, SAME_ENCODER, "pr_auc")
-    jitter = findings(PROPOSED.of(studies[JITTER.name]), _bears_jitter, ", training and test")
-    jitter += findings(PROPOSED.of(studies["test-jitter"]), _bears_test_jitter, ", test only")
+    reached = findings(PROPOSED.of(encoders), _reaches_the_papers_auc)
+    on_yahoo = [found for found in reached if found.basis.data == "paper's"]
+    on_yahoo = on_yahoo or [untestable("Yahoo S5 may not be redistributed")]
     return [
-        text.claim("headline", on_yahoo or [untestable("Yahoo S5 may not be redistributed")]),
-        text.claim("encoders", findings(encoders, _ahead_of_all)),
-        text.claim("contrastive-term", _by_set_and_pooled(term_helps, encoders)),
+        text.claim("auc", on_yahoo, margin=MARGIN),
+        text.claim("encoders", _by_set_and_pooled(_ahead_of_encoders, encoders)),
         peak(TEMPERATURE, 0.2, "roc_auc"),
         peak(LEARNING_RATE, 1e-4, "roc_auc"),
         peak(NEGATIVES, 2, "balanced/f1"),
-        text.claim("jitter", jitter, tolerance=_JITTER_TOLERANCE),
+        jitter("jitter-helps", _jitter_helps),
+        jitter("jitter-is-borne", _jitter_is_borne),
     ]
 
 
-def _extension_claims(studies: Studies, text: Text) -> list[Claim]:
-    """Judged on the VMs that did not tune the defaults."""
+def _our_claims(studies: Studies, text: Text) -> list[Claim]:
+    """Those on the extension are judged on the VMs that did not tune its defaults."""
 
-    def claim(key: str, test: Test, study: str, *rivals: Selection) -> Claim:
-        return text.claim(key, _by_set_and_pooled(test, studies[study], *rivals), gain=_GAIN)
+    def claim(key: str, test: Test, study: str, rivals: Selection | None = None) -> Claim:
+        found = _by_set_and_pooled(test, studies[study], rivals)
+        return text.claim(key, found, times=_TIMES, margin=MARGIN)
+
+    def ahead(ours: Method, *theirs: Method, times: float = 1, metric: str = CONFIRMING) -> Test:
+        return partial(_ahead, ours, theirs, times, metric)
 
     rivals = studies["rivals"]
-    per_metric = partial(_multiplies, DEFAULT, [CROSS_ENTROPY, LABELLED_ONLY])
-    cnn = partial(_multiplies, DEFAULT_CNN, [CROSS_ENTROPY_CNN, SAME_ENCODER])
-    beats_chance = partial(_clearly_ahead, DEFAULT, CHANCE, CONFIRMING)
-    term_helps = partial(_clearly_ahead, DEFAULT, NO_CONTRAST, CONFIRMING)
+    per_metric = ahead(DEFAULT, CROSS_ENTROPY, LABELLED_ONLY, times=_TIMES)
+    cnn = ahead(DEFAULT_CNN, CROSS_ENTROPY_CNN, SAME_ENCODER, times=_TIMES)
     return [
-        claim("no-labels", beats_chance, "no-labels", CHANCE.of(rivals)),
+        claim("contrastive-term", ahead(PROPOSED, SAME_ENCODER, metric="pr_auc"), "encoders"),
+        claim("no-labels", ahead(DEFAULT, CHANCE), "no-labels", CHANCE.of(rivals)),
         claim("five-labels", per_metric, "five-labels"),
         claim("five-labels-cnn", cnn, "five-labels"),
-        claim("five-labels-contrastive-term", term_helps, "five-labels"),
-        claim("ahead-of-lightgbm", partial(_ahead, LIGHTGBM), "all-labels", rivals),
-        claim("ahead-of-z-score", partial(_ahead, Z_SCORE), "all-labels", rivals),
-        text.claim("left-out", findings(studies["left-out"], _finds_the_unseen)),
+        claim("five-labels-contrastive-term", ahead(DEFAULT, NO_CONTRAST), "five-labels"),
+        claim("ahead-of-lightgbm", ahead(DEFAULT, LIGHTGBM), "all-labels", rivals),
+        claim("ahead-of-z-score", ahead(DEFAULT, Z_SCORE), "all-labels", rivals),
+        text.claim("left-out", findings(studies["left-out"], _finds_the_unseen), margin=MARGIN),
     ]
 
 
-def _by_set_and_pooled(test: Test, jobs: Selection, *rivals: Selection) -> list[Finding]:
+def _by_set_and_pooled(
+    test: Test, jobs: Selection, rivals: Selection | None = None
+) -> list[Finding]:
     """The verdict on each data set of `jobs` and, if there are several, on all their VMs."""
-
-    def with_rivals(own: Selection) -> Evidence:
-        theirs = [job for other in rivals for job in other.jobs if job.dataset in own.datasets]
-        return test(Selection(own.results, own.jobs + theirs))
-
-    found = findings(jobs, with_rivals)
+    found = findings(jobs, test, rivals=rivals)
     if len(found) > 1 and all(each.verdict != Verdict.UNTESTABLE for each in found):
-        found.append(finding("all together", jobs, with_rivals))
+        found.append(finding("all together", jobs, test, rivals))
     return found
 
 
-def _by_vm(jobs: Selection, metric: str) -> pd.Series:
-    """One model's metric on each data set's VMs, averaged over seeds."""
+def _by_vm(jobs: Selection, metric: str = "roc_auc") -> pd.Series:
+    """One model's metric on each data set's VMs, averaged over seeds; for a lone VM, by seed."""
+    if not jobs:
+        raise Untestable("a model that it needs has no results")
+    if len(jobs.datasets) == 1:
+        return jobs.samples(metric)
     return pd.concat({d: jobs.where(dataset=d).by_unit(metric).dropna() for d in jobs.datasets})
 
 
-def _results_of(method: Method, jobs: Selection, metric: str) -> pd.Series:
-    if not (own := method.of(jobs)):
-        raise Untestable(f"{method.label(jobs)} has no results")
-    return _by_vm(own, metric)
+def _swept(jobs: Selection, key: str, metric: str = "roc_auc") -> ByLevel:
+    return {level: _by_vm(jobs.where(**{key: level}), metric) for level in sorted(jobs.levels(key))}
 
 
-def _clearly_ahead(first: Method, second: Method, metric: str, jobs: Selection) -> Evidence:
-    ours, theirs = _results_of(first, jobs, metric).align(_results_of(second, jobs, metric))
-    gain, tests = lead(ours, theirs), compare(ours, theirs)
+def _by_test_jitter(jobs: Selection) -> ByLevel:
+    return {jitter: _by_vm(jobs, metric) for jitter, metric in jitters_of_test(jobs).items()}
+
+
+def _reaches_the_papers_auc(jobs: Selection) -> Evidence:
+    auc = measured(jobs.by_seed("roc_auc"), SHARE)
+    return Evidence([Condition(auc, "at least", _AUC, MARGIN)], f"{auc}")
+
+
+def _ahead_of_encoders(jobs: Selection) -> Evidence:
+    ours, aucs, conditions = _by_vm(PROPOSED.of(jobs)), {}, []
+    for encoder, papers in _RIVALS_AUC.items():
+        if own := supervised(encoder, encoder).of(jobs):
+            aucs[encoder] = _by_vm(own)
+            conditions.append(
+                Condition(lead(ours, aucs[encoder], SHARE), "positive", _AUC - papers)
+            )
+    if not aucs:
+        raise Untestable("it lacks its rivals")
+    best = max(aucs, key=lambda encoder: aucs[encoder].mean())
     return Evidence(
-        [Condition(gain, "clearly above")],
-        f"PR-AUC {ours.mean():.3f} against {theirs.mean():.3f}; lead {gain:+.3f} on {gain.count} "
-        f"VMs; t-test p = {tests.t_test_p:.2g}, Wilcoxon p = {tests.wilcoxon_p:.2g}",
+        conditions,
+        f"{ours.mean():.3f} against {aucs[best].mean():.3f} for the best of {len(aucs)} rivals, "
+        f"the {best}; lead {lead(ours, aucs[best], SHARE):+.3f}",
+        saturated([ours, *aucs.values()], chance=0.5),
     )
 
 
-def _multiplies(method: Method, rivals: Sequence[Method], jobs: Selection) -> Evidence:
-    ours = _results_of(method, jobs, CONFIRMING)
-    gain, words = _against_best(ours, rivals, jobs)
-    ratio = ours.mean() / (ours.mean() - gain.mean)
+def _peaks(sweep: Sensitivity, best: float, metric: str, jobs: Selection) -> Evidence:
+    values = _swept(jobs, sweep.key, metric)
+    levels, stated = list(values), _F1_LOST_AT if sweep == NEGATIVES else {}
+    if best not in levels[1:-1]:
+        raise Untestable("the sweep lacks values on both sides of the paper's")
+    leads = {level: lead(values[best], values[level], SHARE) for level in levels}
+    ends = [Condition(leads[n], "positive", stated.get(n), MARGIN) for n in (levels[0], levels[-1])]
+    between = [Condition(leads[n], "no loss", margin=MARGIN) for n in levels[1:-1] if n != best]
+    words = ", ".join(f"{own.mean():.3f} at {level:g}" for level, own in values.items())
+    obstacle = saturated(_swept(jobs, sweep.key).values(), chance=0.5)
+    return Evidence(ends + between, f"{_HEADINGS[metric]} {words}", obstacle)
+
+
+def _jitter_helps(aucs: ByLevel) -> Evidence:
+    if not {0, _HELPFUL_JITTER} <= aucs.keys():
+        raise Untestable("it lacks results without jitter or at 10 %")
+    gain = lead(aucs[_HELPFUL_JITTER], aucs[0], SHARE)
+    words = f"{aucs[0].mean():.3f} without; {gain:+.3f} at 10 %"
+    conditions = [Condition(gain, "positive", _GAIN_FROM_JITTER)]
+    return Evidence(conditions, words, saturated(aucs.values(), chance=0.5))
+
+
+def _jitter_is_borne(aucs: ByLevel) -> Evidence:
+    if 0 not in aucs or len(aucs) < 2:
+        raise Untestable("it lacks results with and without jitter")
+    changes = {jitter: lead(own, aucs[0], SHARE) for jitter, own in aucs.items() if jitter}
+    worst = min(changes, key=lambda jitter: changes[jitter].mean)
     return Evidence(
-        [Condition(without_interval(ratio), "at least", _GAIN)], f"{ratio:.2f} times: {words}"
+        [Condition(change, "no loss", margin=MARGIN) for change in changes.values()],
+        f"{aucs[0].mean():.3f} without; at worst {changes[worst]:+.3f}, at {100 * worst:g} %",
+        saturated(aucs.values(), chance=0.5),
     )
 
 
-def _ahead(rival: Method, jobs: Selection) -> Evidence:
-    gain, words = _against_best(_results_of(DEFAULT, jobs, CONFIRMING), [rival], jobs)
-    return Evidence([Condition(gain, "above")], words)
-
-
-def _against_best(
-    ours: pd.Series, rivals: Sequence[Method], jobs: Selection
-) -> tuple[Estimate, str]:
-    theirs = {
-        label: _by_vm(own, CONFIRMING)
-        for rival in rivals
-        for label in rival.labels(jobs)
-        if (own := jobs.where(model=label))
-    }
-    if not theirs:
+def _ahead(
+    method: Method, rivals: Sequence[Method], times: float, metric: str, jobs: Selection
+) -> Evidence:
+    """Whether the method's PR-AUC is above `times` that of every variant of the rivals."""
+    labels = [label for rival in rivals for label in rival.labels(jobs) if jobs.where(model=label)]
+    if not labels:
         raise Untestable("the rival has no results")
+    ours = _by_vm(method.of(jobs), metric)
+    theirs = {label: _by_vm(jobs.where(model=label), metric) for label in labels}
+    excesses = [measured(ours - times * own, (-times, 1)) for own in theirs.values()]
     best = max(theirs, key=lambda label: theirs[label].mean())
-    gain = lead(ours, theirs[best])
-    noise = ", within noise" if gain.low <= 0 <= gain.high else ""
-    words = f"{ours.mean():.3f} against {theirs[best].mean():.3f} for {best}"
-    return gain, f"{words}; lead {gain:+.3f} on {gain.count} VMs{noise}"
+    aucs = [_by_vm(jobs.where(model=label)) for label in (method.label(jobs), *labels)]
+    return Evidence(
+        [Condition(excess, "positive", margin=MARGIN) for excess in excesses],
+        f"PR-AUC {ours.mean():.3f} against {theirs[best].mean():.3f} for {best}; "
+        f"lead {lead(ours, theirs[best], SHARE):+.3f}",
+        saturated(aucs, chance=0.5),
+    )
 
 
 def _finds_the_unseen(jobs: Selection) -> Evidence:
@@ -176,61 +229,6 @@ def _finds_the_unseen(jobs: Selection) -> Evidence:
         return pd.DataFrame(by_kind).mean(axis=1)
 
     ours, theirs = unseen(DEFAULT), unseen(CROSS_ENTROPY)
-    gain = lead(ours, theirs)
+    gain = lead(ours, theirs, SHARE)
     words = f"{ours.mean():.3f} against {theirs.mean():.3f}; lead {gain:+.3f}"
-    return Evidence([Condition(gain, "clearly above")], words)
-
-
-def _reaches_headline(jobs: Selection) -> Evidence:
-    auc = measured(jobs.by_seed("roc_auc"))
-    return Evidence([Condition(auc, "not clearly below", _HEADLINE_AUC)], f"{auc}")
-
-
-def _ahead_of_all(jobs: Selection) -> Evidence:
-    aucs = {model: jobs.where(model=model).by_seed("roc_auc") for model in jobs.levels("model")}
-    ours = aucs.pop(PROPOSED.label(jobs))
-    if not aucs:
-        raise Untestable("it lacks its rivals")
-    leads = {model: lead(ours, theirs) for model, theirs in aucs.items()}
-    best = min(leads, key=lambda model: leads[model].mean)
-    return Evidence(
-        [Condition(gain, "clearly above") for gain in leads.values()],
-        f"{ours.mean():.3f} against {aucs[best].mean():.3f} for the best rival, {best}; "
-        f"lead {leads[best]:+.3f}",
-    )
-
-
-def _peaks(sweep: Sensitivity, claimed: float, metric: str, jobs: Selection) -> Evidence:
-    values = _swept(jobs, sweep.key, metric)
-    if claimed not in list(values)[1:-1]:
-        raise Untestable("the sweep lacks values on both sides of the paper's")
-    leads = [lead(values[claimed], other) for other in values.values()]
-    ends = [Condition(gain, "clearly above") for gain in (leads[0], leads[-1])]
-    words = ", ".join(f"{v.mean():.3f} at {level:g}" for level, v in values.items())
-    return Evidence(
-        [*ends, *[Condition(gain, "at least") for gain in leads]], f"{_HEADINGS[metric]} {words}"
-    )
-
-
-def _bears_jitter(jobs: Selection) -> Evidence:
-    return _steady(_swept(jobs, JITTER.key, "roc_auc"))
-
-
-def _bears_test_jitter(jobs: Selection) -> Evidence:
-    return _steady({jitter: jobs.by_seed(name) for jitter, name in jitters_of_test(jobs).items()})
-
-
-def _steady(aucs: dict[float, pd.Series]) -> Evidence:
-    still = aucs.pop(0, None)
-    if still is None or not aucs:
-        raise Untestable("it lacks results with and without jitter")
-    changes = {jitter: lead(values, still) for jitter, values in aucs.items()}
-    worst = min(changes, key=lambda jitter: changes[jitter].mean)
-    return Evidence(
-        [Condition(changes[worst], "above", -_JITTER_TOLERANCE)],
-        f"{still.mean():.3f} without; at worst {changes[worst]:+.3f}, at {100 * worst:g} %",
-    )
-
-
-def _swept(jobs: Selection, key: str, metric: str) -> dict[float, pd.Series]:
-    return {level: jobs.where(**{key: level}).by_seed(metric) for level in sorted(jobs.levels(key))}
+    return Evidence([Condition(gain, "positive", margin=MARGIN)], words)

@@ -33,6 +33,8 @@ SURROUNDINGS = 256
 class TimeSplit(Protocol):
     """`pr_auc` is a mean over VMs and the rest are pooled. There is no point adjustment.
 
+    Each VM that has a test incident also has its own figures, by which the claims are paired.
+
     The 1st, 3rd... VMs are for tuning defaults. The others confirm them, as `confirming_pr_auc`.
     """
 
@@ -70,7 +72,7 @@ class TimeSplit(Protocol):
         vms = np.array(test.entities)[test.codes[rows]]
         units = _by_vm(vms, faulty, scores, confirming=data.entities[1::2])
 
-        metrics = pd.DataFrame(units).mean(axis=1).to_dict()
+        metrics = pd.DataFrame(units).drop("roc_auc").mean(axis=1).to_dict()
         metrics |= {"roc_auc": roc_auc(faulty, scores), "prevalence": float(faulty.mean())}
         metrics |= point_metrics(faulty, scores > model.threshold)
         incidents = incidents_of(train, train["label"] == 1).max() + 1
@@ -81,6 +83,8 @@ class TimeSplit(Protocol):
         for jitter in self.test_jitters:
             shaken = _scores(model, train, jittered(test, jitter, rng), rows)
             metrics[f"roc_auc/{jitter}"] = roc_auc(faulty, shaken)
+            for name, unit in units.items():
+                unit[f"roc_auc/{jitter}"] = roc_auc(faulty[vms == name], shaken[vms == name])
 
         raw: dict[str, Array] = {}
         if joint:
@@ -88,6 +92,9 @@ class TimeSplit(Protocol):
             metrics["f1_at_half"] = point_metrics(faulty, scores > 0.5)["f1"]
             at_half = point_metrics(faulty[even], scores[even] > 0.5)
             metrics |= {f"balanced/{name}": at_half[name] for name in _BALANCED}
+            for name, unit in units.items():
+                pairs = np.flatnonzero(vms == name)[_balanced(faulty[vms == name])]
+                unit["balanced/f1"] = point_metrics(faulty[pairs], scores[pairs] > 0.5)["f1"]
             embeddings = joint._embed(_only(joint, test, rows[even[:_EMBEDDED]]))
             raw = {"embeddings": embeddings, "faulty": faulty[even[:_EMBEDDED]]}
         return Outcome(metrics | {"fit_seconds": fit_seconds}, units, raw)
@@ -142,11 +149,12 @@ def _balanced(faulty: Bools) -> Ints:
 def _by_vm(
     vms: Array, faulty: Bools, scores: Floats, confirming: tuple[str, ...]
 ) -> dict[str, dict[str, float]]:
-    """The PR-AUC of each VM that has a faulty row."""
+    """The PR-AUC and ROC-AUC of each VM that has a faulty row."""
     units = {}
     for name in dict.fromkeys(vms[faulty].tolist()):
         value = pr_auc(faulty[vms == name], scores[vms == name])
         units[name] = {"pr_auc": value} | ({CONFIRMING: value} if name in confirming else {})
+        units[name]["roc_auc"] = roc_auc(faulty[vms == name], scores[vms == name])
     return units
 
 

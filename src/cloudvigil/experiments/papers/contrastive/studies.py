@@ -1,12 +1,14 @@
 """How the contrastive paper's experiments and methods are recognised in a config."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+from cloudvigil.experiments.budget import JobSettings, below, unlike
 from cloudvigil.experiments.results import Selection
 from cloudvigil.experiments.studies import Method, Setup, Study
 
 
-def _supervised(name: str, encoder: str) -> Method:
+def supervised(name: str, encoder: str) -> Method:
     """The paper's model at lambda = 0, which is plain cross-entropy on the labelled windows."""
     return Method(
         name, "contrastive-paper", lambda s: not s["contrastive_weight"] and s["encoder"] == encoder
@@ -26,8 +28,8 @@ def _ours(name: str, *, cnn: bool = False, contrast: bool, self_supervised: bool
 
 
 PROPOSED = Method("proposed", "contrastive-paper", lambda s: s["contrastive_weight"] > 0)
-SAME_ENCODER = _supervised("cnn", "cnn")
-LABELLED_ONLY = _supervised("labelled-only", "per-metric")
+SAME_ENCODER = supervised("cnn", "cnn")
+LABELLED_ONLY = supervised("labelled-only", "per-metric")
 DEFAULT = _ours("contrastive", contrast=True, self_supervised=True)
 NO_CONTRAST = _ours("no-contrast", contrast=False, self_supervised=True)
 CROSS_ENTROPY = _ours("cross-entropy", contrast=False, self_supervised=False)
@@ -84,6 +86,20 @@ STUDIES = {
     "few-labels": Study(_PROTOCOL, ("incidents",)),
     "left-out": Study(_PROTOCOL, ("left_out",)),
 }
+
+
+def budget(job: JobSettings) -> Iterator[str]:
+    """The paper states three settings and no length of training, so that is the model's default."""
+    if job.model["model"] == "contrastive" or job.options["incidents"] != "all":
+        # Our extension, and the rivals that get its budget.
+        yield from below(job.model, epochs=8, epoch_steps=25, batch_size=128)
+    elif job.model["model"] == "contrastive-paper":
+        yield from below(
+            job.model, epochs=100, patience=10, epoch_steps=25, batch_size=128, window=64
+        )
+        if PROPOSED.matches(job.model):
+            stated = {"temperature": 0.2, "learning_rate": 1e-4, "negative_ratio": 2}
+            yield from unlike(job.model, job.swept, **stated)
 
 
 def jitters_of_test(jobs: Selection) -> dict[float, str]:

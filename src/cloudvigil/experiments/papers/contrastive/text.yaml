@@ -4,8 +4,8 @@ introduction:
   - Cheng, "Enhancing Intelligent Anomaly Detection in Cloud Backend Systems through Contrastive
     Learning and Sensitivity Analysis", Journal of Computer Technology and Software 3(4), 2024. An
     encoder and a linear head are trained together, by cross-entropy and by a contrastive loss that
-    draws windows of one class together. Its formulas are reconstructed from its prose, and its
-    encoder, window and split are our choices.
+    draws windows of one class together. Its formulas are reconstructed from its prose. It names no
+    encoder, window, split or length of training, so those are our choices.
   - The paper uses Yahoo S5, which may not be redistributed. The data named in each table stand in
     for it, so its findings are tested as directions, not digits. One model is fitted on the earlier
     part of every VM and tested on the later part, with no point adjustment. The paper promises
@@ -13,79 +13,84 @@ introduction:
     ContrastiveDetector, which does not.
 
 phrases:
-  better_rival: against the better of taking unlabelled rows as healthy and leaving them out
+  confirming: paired by VM, on the VMs that played no part in choosing the defaults
 
 claims:
-  headline:
+  auc:
     where: Table 1
     statement: The method reaches a high ROC-AUC on Yahoo S5.
     paper: 0.957.
-    rule: The 95 % interval over seeds reaches that figure.
+    rule: Its ROC-AUC over seeds reaches that figure, less a margin of {{ margin }}.
   encoders:
     where: Table 1
     statement: It is ahead of an MLP, a 1D-CNN, an LSTM and a Transformer.
     paper: ROC-AUC 0.957 against 0.872, 0.896, 0.911 and 0.928.
-    rule: Its ROC-AUC is clearly ahead of each. "Clearly" means that the paired 95 % interval
-      excludes zero.
-  contrastive-term:
-    where: Ablation
-    statement: The contrastive term helps.
-    paper: implied; it has no ablation.
-    rule: Paired by VM, its PR-AUC is clearly ahead of the same encoder's at lambda = 0.
+    rule: Its lead in ROC-AUC over each, paired by VM, against the paper's lead over that rival.
+    headline: lead in ROC-AUC over the rival that decides
   temperature: &peak
     where: "{{ sweep.where }}"
     statement: The best {{ sweep.title }} is {{ best }}.
-    paper: all four metrics peak there.
-    rule: It has the best mean {{ heading }}, and is clearly ahead of both ends of the sweep.
+    paper: all four metrics peak there, but it gives no values.
+    rule: Its {{ heading }}, paired by VM, is above that at both ends of the sweep, and loses no
+      more than the margin of {{ margin }} to any value between.
+    headline: lead in {{ heading }} of {{ best }} over the {{ sweep.title }} that decides
   learning-rate:
     <<: *peak
-    paper: 1e-5 is too slow and 1e-3 unstable.
+    paper: 1e-5 is too slow and 1e-3 unstable, but it gives no values.
   negative-ratio:
     <<: *peak
     paper: F1 is 0.902 there, 0.889 at 0.5 and 0.891 at 4.
-  jitter:
+    headline: ""
+  jitter-helps:
     where: Fig 5
-    statement: Sampling jitter does little harm.
+    statement: A little jitter in the sampling times improves detection.
+    paper: ROC-AUC is 0.954 without jitter and 0.957 at 10 %.
+    rule: The ROC-AUC at 10 % minus that without jitter, paired by VM.
+    headline: gain in ROC-AUC from 10 % jitter
+  jitter-is-borne:
+    where: Fig 5
+    statement: More jitter does little harm.
     paper: ROC-AUC stays between 0.949 and 0.957 up to 30 %.
-    rule: At no jitter tried is the mean ROC-AUC {{ tolerance }} below that without any.
+    rule: At no jitter tried does ROC-AUC lose more than {{ margin }}, paired by VM.
 
-  no-labels:
+  contrastive-term:
+    where: Ablation
+    origin: ours
+    statement: The contrastive term helps.
+    paper: it has no ablation.
+    rule: The lead in PR-AUC over the same encoder at lambda = 0, paired by VM. The margin is
+      {{ margin }}.
+  no-labels: &extension
     where: Extension
+    origin: ours
     statement: With no labels it still finds incidents.
     paper: not tried.
-    rule: On the confirming VMs, as for the next five, it is clearly ahead of random scores.
-  five-labels:
-    where: Extension
-    statement: With five labelled incidents and its default encoder, its PR-AUC is {{ gain }} times
+    rule: The lead in PR-AUC over every variant of the rival, {{ confirming }}. The margin is
+      {{ margin }}.
+  five-labels: &times
+    <<: *extension
+    statement: With five labelled incidents and its default encoder, its PR-AUC is {{ times }} times
       that of the same encoder trained by cross-entropy alone.
-    paper: few labels are said to be enough.
-    rule: The ratio of the means is at least {{ gain }}, {{ better_rival }}.
+    rule: Its PR-AUC minus {{ times }} times the rival's, {{ confirming }}. The rival takes
+      unlabelled rows as healthy, or leaves them out. The margin is {{ margin }}.
   five-labels-cnn:
-    where: Extension
-    statement: With five labelled incidents and the paper's encoder, its PR-AUC is {{ gain }} times
+    <<: *times
+    statement: With five labelled incidents and the paper's encoder, its PR-AUC is {{ times }} times
       that of the same encoder trained by cross-entropy alone.
-    paper: few labels are said to be enough.
-    rule: The ratio of the means is at least {{ gain }}, {{ better_rival }}. This was added once the
-      above was known.
+    paper: not tried. We added this once the result with the default encoder was known.
   five-labels-contrastive-term:
-    where: Extension
+    <<: *extension
     statement: With five labelled incidents the contrastive term itself helps.
-    paper: not tried.
-    rule: It is clearly ahead of itself at lambda = 0, which keeps the synthetic faults.
-  ahead-of-lightgbm: &ahead
-    where: Extension
+  ahead-of-lightgbm:
+    <<: *extension
     statement: With all labels it is ahead of LightGBM on window statistics.
-    paper: not tried.
-    rule: Its mean PR-AUC is above that of the best variant. A lead whose interval includes zero is
-      marked as within noise.
   ahead-of-z-score:
-    <<: *ahead
+    <<: *extension
     statement: With all labels it is ahead of the z-score.
   left-out:
-    where: Extension
+    <<: *extension
     statement: It finds a kind of fault left out of training better than cross-entropy alone does.
-    paper: not tried.
-    rule: Its PR-AUC on the kind left out, averaged over kinds, is clearly ahead.
+    rule: The lead in PR-AUC on the kind left out, averaged over kinds. The margin is {{ margin }}.
 
 sections:
   encoders:
@@ -108,7 +113,7 @@ sections:
 
   sensitivity:
     title: Sensitivity (Fig 2-5)
-    chart: "{{ sweep.where }}: the {{ sweep.title }}, on a balanced test sample. {{ intervals }}"
+    chart: "Detection against the {{ sweep.title }}, on equally many healthy and faulty windows ({{ sweep.where }}). {{ intervals }}"
     table: By {{ sweep.title }}.
 
   embeddings:

@@ -22,11 +22,14 @@ from cloudvigil.experiments.verdicts import (
     Evidence,
     Untestable,
     findings,
-    lead,
+    measured,
     untestable,
 )
 from cloudvigil.metrics import Estimate
 from cloudvigil.report import Claim
+
+MARGIN = 0.05
+"""In the log ratio of two errors, so about 5 %."""
 
 
 def claims(studies: Studies, text: Text) -> list[Claim]:
@@ -35,10 +38,11 @@ def claims(studies: Studies, text: Text) -> list[Claim]:
 
     def lowest(key: str, jobs: Selection, kind: str) -> Claim:
         rivals = [rival.label(jobs) for rival in RIVALS]
-        return text.claim(key, findings(jobs, partial(_lowest, kind)), rivals=rivals)
+        return text.claim(key, findings(jobs, partial(_lowest, kind)), rivals=rivals, margin=MARGIN)
 
     def ablation(key: str, rival: Method) -> Claim:
-        return text.claim(key, findings(short, partial(_ahead_of, rival)), rival=rival.label(short))
+        found = findings(short, partial(_ahead_of, rival))
+        return text.claim(key, found, rival=rival.label(short), margin=MARGIN)
 
     return [
         lowest("mean-load", long, "msse"),
@@ -57,17 +61,18 @@ def _lowest(kind: str, jobs: Selection) -> Evidence:
     if not lengths:
         raise Untestable(f"{kind.upper()} was not measured")
     conditions = {
-        (rival, steps): Condition(_log_ratio(jobs, rival, kind, steps), "clearly below")
+        (rival, steps): Condition(_log_ratio(jobs, rival, kind, steps), "positive", margin=MARGIN)
         for rival in RIVALS
         for steps in lengths
     }
-    clear = sum(all(conditions[rival, steps].is_met for rival in RIVALS) for steps in lengths)
-    rival, steps = max(conditions, key=lambda key: conditions[key].effect.mean)
+    clear = sum(all(conditions[rival, steps].is_confirmed for rival in RIVALS) for steps in lengths)
+    rival, steps = min(conditions, key=lambda key: conditions[key].effect.mean)
     return Evidence(
         list(conditions.values()),
         f"clearly lowest at {clear} of {len(lengths)} lengths; at worst "
         f"{_as_ratio(conditions[rival, steps].effect)} times the {kind.upper()} of "
         f"{rival.label(jobs)}, at {steps} steps",
+        _obstacle(jobs),
     )
 
 
@@ -75,10 +80,22 @@ def _ahead_of(rival: Method, jobs: Selection) -> Evidence:
     steps = max((n for found in lengths_measured(jobs, "mse").values() for n in found), default=0)
     ratio = _log_ratio(jobs, rival, "mse", steps)
     words = f"{_as_ratio(ratio)} times the MSE of {rival.label(jobs)}"
-    return Evidence([Condition(ratio, "clearly below")], words)
+    return Evidence([Condition(ratio, "positive", margin=MARGIN)], words, _obstacle(jobs))
+
+
+def _obstacle(jobs: Selection) -> str:
+    hosts = {_host(series) for series in HYBRID.of(jobs).by_unit("coverage").index}
+    return "" if len(hosts) > 1 else "a single host decides nothing"
+
+
+def _host(series: object) -> str:
+    """A series is called `host/metric`. Where there is only one, seeds take the hosts' place."""
+    return str(series).rsplit("/", 1)[0]
 
 
 def _log_ratio(jobs: Selection, rival: Method, kind: str, steps: int) -> Estimate:
+    """The rival's error over the hybrid's, paired by host, since its metrics move together."""
+
     def logs(method: Method) -> pd.Series:
         own = method.of(jobs)
         errors = {m: own.samples(f"{kind}/{m}/{steps}") for m in lengths_measured(own, kind)}
@@ -87,9 +104,12 @@ def _log_ratio(jobs: Selection, rival: Method, kind: str, steps: int) -> Estimat
         found = pd.concat(errors)
         return np.log(found[found > 0])
 
-    return lead(logs(HYBRID), logs(rival))
+    by_series = logs(rival) - logs(HYBRID)
+    hosts = [_host(series) for _, series in by_series.index]
+    return measured(by_series.groupby(np.array(hosts)).mean())
 
 
 def _as_ratio(log_ratio: Estimate) -> str:
-    mean, low, high = np.exp([log_ratio.mean, log_ratio.low, log_ratio.high])
+    """The hybrid's error over the rival's."""
+    mean, low, high = np.exp([-log_ratio.mean, -log_ratio.high, -log_ratio.low])
     return f"{mean:.3f} ({low:.3f} to {high:.3f})"

@@ -1,7 +1,9 @@
 """How the forecasting paper's experiments and methods are recognised in a config."""
 
 import re
+from collections.abc import Iterator
 
+from cloudvigil.experiments.budget import JobSettings, below, unlike
 from cloudvigil.experiments.results import Selection
 from cloudvigil.experiments.studies import Method, Study
 
@@ -9,6 +11,8 @@ HYBRID = Method("var-cnn-lstm", "var-cnn-lstm", lambda s: s["activation"] != "re
 RELU = Method("relu", "var-cnn-lstm", lambda s: s["activation"] == "relu")
 VAR, NETWORK, LAST = (Method(name, name) for name in ("var", "cnn-lstm", "last-value"))
 RIVALS = tuple(Method(name, name) for name in ("arima-lstm", "var-gru", "var-mlp", "cnn"))
+
+_SAMPLES = 70_800
 
 # Each comes in parts, since the data sets differ in their units and lengths.
 STUDIES = {
@@ -19,6 +23,16 @@ STUDIES = {
         in_parts=True,
     ),
 }
+
+
+def budget(job: JobSettings) -> Iterator[str]:
+    """The paper trains on 70,800 samples for 100 epochs, with SPOCU in the LSTM's gates too."""
+    yield from below(job.model, samples=_SAMPLES, epochs=100, patience=10, units=50)
+    if HYBRID.matches(job.model):
+        yield from unlike(job.model, job.swept, window=4, subsequence=2, gates="spocu")
+    if job.source["source"] == "simulated":
+        rows = int(job.source["vms"] * job.source["steps"] * job.options["train_share"])
+        yield from below({"training rows": rows}, **{"training rows": _SAMPLES})
 
 
 def lengths_measured(jobs: Selection, kind: str) -> dict[str, list[int]]:

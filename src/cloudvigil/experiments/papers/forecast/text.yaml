@@ -12,37 +12,41 @@ introduction:
     are third parties' extracts from the 2011 cluster trace.
 
 phrases:
-  clearly: >
-    "Clearly" means that the 95 % interval of the log ratio excludes zero, paired by series, or by
-    seed where there is only one series.
+  lost: its figures are lost, so only the direction is known.
 
 claims:
   mean-load:
     where: Fig 3
-    statement: The hybrid has the lowest MSSE at each of five lengths.
-    paper: no figure survives.
+    statement: The hybrid forecasts mean load best (the lowest MSSE) at each of five lengths.
+    paper: "{{ lost }}"
     rule: &lowest
-      Its error is clearly below that of {{ rivals | join(", ") }} at every length. {{ clearly }}
+      The log of each rival's error over the hybrid's, at every length, paired by host. The rivals
+      are {{ rivals | join(", ") }}. The margin is {{ margin }}, or about 5 %.
+    headline: &least least log ratio of a rival's error to the hybrid's
   two-hours:
     where: Fig 4, Tables 4-6
-    statement: The hybrid has the lowest MSE from half an hour to two hours ahead.
-    paper: gains of 88.78, 78.06 and 64.71 % and "accuracies" of 91, 83 and 65 %, all undefined.
+    statement: The hybrid has the lowest squared error (MSE) from half an hour to two hours ahead.
+    paper: gains of 88.78, 78.06 and 64.71 %, which it does not define, so only the direction is known.
     rule: *lowest
+    headline: *least
   out-of-sample:
     where: Out of sample
     statement: The hybrid has the lowest MSE at 80, 200 and 400 steps.
-    paper: no figure survives.
+    paper: "{{ lost }}"
     rule: *lowest
+    headline: *least
   noise:
     where: Fig 5-7
     statement: Google's load is much noisier than that of the Unix hosts.
-    paper: no figure survives.
+    paper: "{{ lost }}"
     rule: It needs Dinda's traces.
   network-adds: &ablation
     where: Design
+    origin: ours
     statement: The network adds to the VAR.
     paper: not measured.
-    rule: Its MSE over the whole short horizon is clearly below that of {{ rival }}. {{ clearly }}
+    rule: The log of the MSE of {{ rival }} over the hybrid's, on the whole short horizon, paired by
+      host. The margin is {{ margin }}.
   var-adds:
     <<: *ablation
     statement: The VAR adds to the network.
@@ -58,21 +62,23 @@ sections:
     title: Up to two hours ahead (Tables 4-6, Fig 4)
     method: A relative error is a series' error over the last value's, as a geometric mean over
       series. One minus it is the gain on the last value.
-    relative: On {{ data }}.
+    relative: Errors on {{ data }}, relative to repeating the last value.
     errors: &errors >
       {{ kind | upper }} on {{ data }} by metric and steps ahead, as a mean over hosts.
-    distribution: Fig 4. The distribution of MSE over hosts; further left is better.
+    distribution: The distribution of the mean squared error over hosts; further left is better (Fig 4).
 
   long:
     title: Mean load and long horizons (Fig 3)
-    mean-load: Fig 3. Errors in mean load. {{ intervals }}
+    mean-load: The mean segment squared error (MSSE), which compares mean loads over ever longer parts of
+      the horizon (Fig 3). {{ intervals }}
     errors: *errors
 
   examples:
     title: Traces and forecasts (Fig 5-7)
-    traces: Fig 5. The first host's training rows, scaled by Eq 18.
-    forecasts: Fig 6-7. The first host's first forecasts, laid end to end, and what was read.
+    traces: The first host's training rows, scaled to run from 0.1 to 0.9 (Fig 5).
+    forecasts: The first host's first forecasts, laid end to end, and what was read (Fig 6-7).
 
   activation:
     title: SPOCU (Fig 2)
-    chart: Fig 2. Uncapped, SPOCU turns back at 1.485, so the default here is c = 1.
+    chart: The SPOCU activation beside ReLU (Fig 2). Uncapped, it turns back at 1.485, so the
+      default here is the cap c = 1.

@@ -1,8 +1,10 @@
 """The effects that decide the SOM paper's claims. Their words are in text.yaml."""
 
 from functools import partial
+from itertools import permutations
 
 import numpy as np
+import pandas as pd
 
 from cloudvigil.experiments.papers.som.protocols import DISK_FAULT, MAIN_FAULTS
 from cloudvigil.experiments.papers.som.studies import (
@@ -21,6 +23,7 @@ from cloudvigil.experiments.results import Selection
 from cloudvigil.experiments.studies import Method, Studies
 from cloudvigil.experiments.text import Text
 from cloudvigil.experiments.verdicts import (
+    SHARE,
     Condition,
     Evidence,
     Test,
@@ -28,128 +31,149 @@ from cloudvigil.experiments.verdicts import (
     findings,
     lead,
     measured,
-    without_interval,
+    saturated,
 )
-from cloudvigil.report import Claim, Finding
+from cloudvigil.report import Claim
 
-SMALL = 0.02
-"""A change in accuracy or AUC below this is "barely" one."""
-TOLERATED = 0.05
-"""The loss of AUC or recall that still counts as detecting well."""
-CHECKED_FALSE_ALARM_RATES = np.array([0.01, 0.02, 0.05, 0.1, 0.2])
+MARGIN = 0.02
+"""A difference in AUC, VUS-PR or sensitivity that is too small to matter."""
+GOOD_AUC = 0.9
+TOLERATED_RECALL = 0.05
+FALSE_ALARM_RATES = np.array([0.01, 0.02, 0.05, 0.1, 0.2])
 
 
 def claims(studies: Studies, text: Text) -> list[Claim]:
     """Every claim, in the paper's order."""
 
+    def claim(key: str, study: str, test: Test, **values: object) -> Claim:
+        return text.claim(key, findings(studies[study], test), margin=MARGIN, **values)
+
     def main_faults(sweep: Sweep) -> Claim:
-        found = findings(studies[sweep.key], partial(_trend, sweep, ""))
-        return text.claim("trend" if sweep.best else "no-trend", found, sweep=sweep, small=SMALL)
+        key = "trend" if sweep.best else "no-trend"
+        return claim(key, sweep.key, partial(_trend, sweep, "roc_auc"), sweep=sweep)
 
-    def disk_hog(sweep: Sweep, test: Test) -> list[Finding]:
-        blind = findings(studies[sweep.key], test, ", no disk metric")
-        return blind + findings(studies[sweep.with_disk], test, ", with it")
+    def disk_hog(disk: bool) -> list[Claim]:
+        """The paper's model reads no disk metric, so the claims with one are ours."""
+        study = {sweep: sweep.with_disk if disk else sweep.key for sweep in SWEEPS}
+        found = [claim("disk-hog", study[SWEEPS[0]], _finds_the_disk_hog, disk=disk, good=GOOD_AUC)]
+        for sweep in SWEEPS:
+            test = partial(_trend, sweep, f"roc_auc/{DISK_FAULT}")
+            found.append(claim("disk-trend", study[sweep], test, sweep=sweep, disk=disk))
+        return found
 
-    def cost(key: str, metric: str, rival: Method, least: float) -> Claim:
-        found = findings(studies["cost"], partial(_cheaper, metric, rival, least))
-        return text.claim(key, found, rival=rival.label(studies["cost"]), least=least)
+    def cost(key: str, metric: str, rival: Method, saving: float) -> Claim:
+        test = partial(_cheaper, metric, rival, saving)
+        return claim(key, "cost", test, rival=rival.label(studies["cost"]), saving=saving)
 
-    def domains(rival: Method, least: float) -> list[Finding]:
-        test = partial(_domains_ahead, rival, least)
-        injected = findings(studies["domains"], partial(test, "roc_auc"))
-        return injected + findings(studies["real-domains"], partial(test, "vus_pr"))
+    def domains(key: str, rival: Method) -> Claim:
+        found = findings(studies["domains"], partial(_domains_against, rival, "roc_auc"))
+        found += findings(studies["real-domains"], partial(_domains_against, rival, "vus_pr"))
+        return text.claim(key, found, margin=MARGIN)
 
-    contaminated = findings(DA_SOM.of(studies["contamination"]), _tolerates_faults)
     return [
+        claim("most-sensitive", "baselines", _most_sensitive),
+        claim("leak-hardest", "baselines", _leak_is_hardest),
         *map(main_faults, SWEEPS),
-        text.claim("disk-hog", disk_hog(SWEEPS[0], _finds_the_disk_hog), tolerated=TOLERATED),
-        *[
-            text.claim("disk-trend", disk_hog(s, partial(_trend, s, f"/{DISK_FAULT}")), sweep=s)
-            for s in SWEEPS
-        ],
-        text.claim("most-sensitive", findings(studies["baselines"], _most_sensitive)),
-        text.claim("leak-hardest", findings(studies["baselines"], _leak_is_hardest)),
-        cost("scores-faster-than-k-nn", "score_seconds", K_NN, 3),
-        cost("scores-as-fast-as-k-means", "score_seconds", MANY_CENTRES, 0.5),
-        cost("trains-faster-than-k-means", "fit_seconds", MANY_CENTRES, 1),
-        text.claim("contamination", contaminated, tolerated=TOLERATED),
-        text.claim("domains-beat-one-map", domains(GLOBAL, 0)),
-        text.claim("domains-match-own-maps", domains(PER_VM, -SMALL), small=SMALL),
+        *disk_hog(disk=False),
+        cost("scores-faster-than-k-nn", "score_seconds", K_NN, 50),
+        cost("scores-as-fast-as-k-means", "score_seconds", MANY_CENTRES, -100),
+        cost("trains-faster-than-k-means", "fit_seconds", MANY_CENTRES, 10),
+        *disk_hog(disk=True),
+        claim("contamination", "contamination", _tolerates_faults, tolerated=TOLERATED_RECALL),
+        domains("domains-beat-one-map", GLOBAL),
+        domains("domains-match-own-maps", PER_VM),
     ]
 
 
-def _trend(sweep: Sweep, fault: str, jobs: Selection) -> Evidence:
-    at = {value: DA_SOM.of(jobs).where(**{sweep.key: value}) for value in jobs.levels(sweep.key)}
-    values = {value: own.by_seed(f"accuracy{fault}") for value, own in at.items()}
-    means = {value: measured(by_seed) for value, by_seed in values.items()}
-    if len(values) < 2 or sweep.best not in (None, *values):
+def _trend(sweep: Sweep, metric: str, jobs: Selection) -> Evidence:
+    levels = sorted(jobs.levels(sweep.key))
+    if len(levels) < 2 or sweep.best not in (None, *levels[1:]):
         raise Untestable("the sweep lacks the values to compare")
+    auc = {level: DA_SOM.of(jobs).where(**{sweep.key: level}).by_seed(metric) for level in levels}
+    obstacle = saturated(auc.values(), chance=0.5)
     if sweep.best is None:
-        worst, *_, best = sorted(means, key=lambda value: means[value].mean)
-        ours = f"from {means[worst]} at {worst} to {means[best]} at {best}"
-        return Evidence([Condition(lead(values[best], values[worst]), "below", SMALL)], ours)
-    least = min(values)
-    gain = lead(values[sweep.best], values[least])
-    leads = [lead(other, values[sweep.best]) for other in values.values()]
-    unbeaten = [Condition(other, "not clearly above") for other in leads]
-    auc_gain = lead(*(at[value].by_seed(f"roc_auc{fault}") for value in (sweep.best, least)))
-    return Evidence(
-        [Condition(gain, "clearly above"), Condition(gain, "at least", SMALL), *unbeaten],
-        f"{means[sweep.best]} at {sweep.best:g}, {means[least]} at {least:g}; "
-        f"lead {gain:+.3f} (in AUC, {auc_gain:+.3f})",
-    )
+        changes = [lead(one, other, SHARE) for one, other in permutations(auc.values(), 2)]
+        largest = max(changes, key=lambda change: change.mean)
+        conditions = [Condition(change, "no loss", margin=MARGIN) for change in changes]
+        return Evidence(conditions, f"AUC differs by at most {largest}", obstacle)
+    best, least = auc[sweep.best], auc[levels[0]]
+    gain = lead(best, least, SHARE)
+    words = f"AUC {best.mean():.3f} at {sweep.best:g}, {least.mean():.3f} at {levels[0]:g}"
+    conditions = [Condition(gain, "positive", margin=MARGIN)]
+    return Evidence(conditions, f"{words}; lead {gain:+.3f}", obstacle)
 
 
 def _finds_the_disk_hog(jobs: Selection) -> Evidence:
     jobs = DA_SOM.of(jobs).where(size=13)
-    disk, main = jobs.by_seed(f"roc_auc/{DISK_FAULT}"), jobs.by_seed("roc_auc")
-    ours = f"AUC {measured(disk)}, against {measured(main)} on the main faults"
-    return Evidence([Condition(lead(disk, main), "above", -TOLERATED)], ours)
+    auc, recall = (jobs.by_seed(f"{metric}/{DISK_FAULT}") for metric in ("roc_auc", "recall"))
+    excess = measured(auc - GOOD_AUC, (-GOOD_AUC, 1 - GOOD_AUC))
+    words = f"AUC {measured(auc, SHARE)}; recall {measured(recall, SHARE)}"
+    return Evidence([Condition(excess, "positive")], words)
 
 
 def _most_sensitive(jobs: Selection) -> Evidence:
-    auc = {method: method.of(jobs).by_seed("roc_auc") for method in (DA_SOM, *RIVALS)}
-    rival = max(RIVALS, key=lambda method: measured(auc[method]).mean)
-    gain = lead(auc[DA_SOM], auc[rival])
-    ours, *theirs = [sensitivity(m.of(jobs), CHECKED_FALSE_ALARM_RATES).mean(axis=0) for m in auc]
-    leads = (ours - np.max(theirs, axis=0)).ravel()
-    points = [Condition(without_interval(point), "at least") for point in leads]
+    def by_rate(method: Method) -> pd.DataFrame:
+        if not (own := method.of(jobs)):
+            raise Untestable(f"{method.name} has no results")
+        recall = sensitivity(own, FALSE_ALARM_RATES).mean(axis=1)
+        return pd.DataFrame(recall, [job.seed for job in own.finished], FALSE_ALARM_RATES)
+
+    ours = by_rate(DA_SOM)
+    leads = {
+        (rival.label(jobs), rate): lead(ours[rate], theirs, SHARE)
+        for rival in RIVALS
+        for rate, theirs in by_rate(rival).items()
+    }
+    rival, rate = min(leads, key=lambda key: leads[key].mean)
     return Evidence(
-        [Condition(gain, "clearly above"), *points],
-        f"AUC {measured(auc[DA_SOM])}, {gain:+.3f} against the best rival, {rival.label(jobs)}; "
-        f"most sensitive at {sum(point.is_met for point in points)} of {len(points)} points",
+        [Condition(gain, "positive", margin=MARGIN) for gain in leads.values()],
+        f"its least lead is {leads[rival, rate]:+.3f}, on {rival} at {rate:.0%} false alarms",
+        saturated([m.of(jobs).by_seed("roc_auc") for m in (DA_SOM, *RIVALS)], chance=0.5),
     )
 
 
 def _leak_is_hardest(jobs: Selection) -> Evidence:
-    conditions, parts = [], []
+    conditions, parts, aucs = [], [], []
     for method in (DA_SOM, *RIVALS):
         leak, *hogs = [method.of(jobs).by_seed(f"roc_auc/{fault}") for fault in MAIN_FAULTS]
-        gaps = [lead(hog, leak) for hog in hogs]
-        conditions += [Condition(gap, "clearly above") for gap in gaps]
+        gaps = [lead(hog, leak, SHARE) for hog in hogs]
+        conditions += [Condition(gap, "positive", margin=MARGIN) for gap in gaps]
         parts.append(f"{method.label(jobs)} {min(gaps, key=lambda gap: gap.mean):+.3f}")
-    return Evidence(conditions, "AUC of the harder hog minus the leak's: " + ", ".join(parts))
+        aucs += [leak, *hogs]
+    words = "AUC of the harder hog minus the leak's: " + ", ".join(parts)
+    return Evidence(conditions, words, saturated(aucs, chance=0.5))
 
 
-def _cheaper(metric: str, rival: Method, least: float, jobs: Selection) -> Evidence:
+def _cheaper(metric: str, rival: Method, saving: float, jobs: Selection) -> Evidence:
+    """`saving` is the margin in percent. A negative one is extra time that is on a par."""
     size = max(jobs.levels("training_samples"))
     ours, theirs = (m.of(jobs).where(training_samples=size) for m in (DA_SOM, rival))
-    ratio = measured(theirs.by_seed(metric) / ours.by_seed(metric))
-    words = f"{rival.label(jobs)} takes {ratio:.2f} times as long at {size:,} samples"
-    return Evidence([Condition(ratio, "clearly above", least)], words)
+    saved = measured(100 * (1 - ours.by_seed(metric) / theirs.by_seed(metric)), (-np.inf, 100))
+    condition = Condition(saved, "positive" if saving > 0 else "no loss", margin=abs(saving))
+    words = f"it saves {saved:.0f} % of the time of {rival.label(jobs)} at {size:,} samples"
+    return Evidence([condition], words)
 
 
 def _tolerates_faults(jobs: Selection) -> Evidence:
     most = max(jobs.levels("contamination"))
     if not most:
         raise Untestable("no contamination was tried")
-    clean, dirty = (jobs.where(contamination=c).by_seed("recall_at_1pc") for c in (0, most))
-    ours = f"{measured(clean)} on clean data, {measured(dirty)} with {most * 100:g} % faulty rows"
-    return Evidence([Condition(lead(clean, dirty), "below", TOLERATED)], ours)
+    clean, dirty = (DA_SOM.of(jobs).where(contamination=share) for share in (0, most))
+    change = lead(dirty.by_seed("recall_at_1pc"), clean.by_seed("recall_at_1pc"), SHARE)
+    return Evidence(
+        [Condition(change, "no loss", margin=TOLERATED_RECALL)],
+        f"recall {clean.estimate('recall_at_1pc')} on clean data; it changes by {change:+.3f} "
+        f"with {most * 100:g} % faulty rows",
+        saturated([own.by_seed("roc_auc") for own in (clean, dirty)], chance=0.5),
+    )
 
 
-def _domains_ahead(rival: Method, least: float, metric: str, jobs: Selection) -> Evidence:
-    ours, theirs = (method.of(jobs).samples(metric) for method in (PER_DOMAIN, rival))
-    gain, name = lead(ours, theirs), "VUS-PR" if metric == "vus_pr" else "AUC"
-    words = f"{name} {ours.mean():.3f} against {theirs.mean():.3f}; lead {gain:+.3f}"
-    return Evidence([Condition(gain, "clearly above", least)], words)
+def _domains_against(rival: Method, metric: str, jobs: Selection) -> Evidence:
+    both = PER_DOMAIN.of(jobs), rival.of(jobs)
+    ours, theirs = (own.samples(metric) for own in both)
+    gain, name = lead(ours, theirs, SHARE), "VUS-PR" if metric == "vus_pr" else "AUC"
+    return Evidence(
+        [Condition(gain, "no loss" if rival is PER_VM else "positive", margin=MARGIN)],
+        f"{name} {ours.mean():.3f} against {theirs.mean():.3f}; lead {gain:+.3f}",
+        saturated([own.by_seed("roc_auc") for own in both], chance=0.5),
+    )

@@ -107,7 +107,9 @@ def _roc_panels(jobs: Selection) -> list[Panel]:
 
 
 def _roc_line(by_seed: np.ndarray) -> Line:
-    return estimates_line(list(_FALSE_ALARM_RATES), [estimate(column) for column in by_seed.T])
+    return estimates_line(
+        list(_FALSE_ALARM_RATES), [estimate(column, within=(0, 1)) for column in by_seed.T]
+    )
 
 
 def _parameters(studies: Studies, text: Text) -> Iterator[Block]:

@@ -1,7 +1,5 @@
 """The paper's protocol, faults injected into a healthy fleet, and its argument about cost."""
 
-from dataclasses import replace
-
 import numpy as np
 from pydantic import Field
 
@@ -15,7 +13,7 @@ from cloudvigil.data import inject_faults
 from cloudvigil.experiments.general_protocols import without_annotations
 from cloudvigil.experiments.protocol import Outcome, Protocol, cpu_seconds
 from cloudvigil.metrics import point_metrics, roc_auc, tpr_at_fpr
-from cloudvigil.preprocessing import sampling_step, split_by_time
+from cloudvigil.preprocessing import split_by_time
 from cloudvigil.som import DomainSOM
 
 MAIN_FAULTS = ("memory_leak", "cpu_hog", "network_hog")
@@ -33,7 +31,7 @@ class InjectedFaults(Protocol):
     metrics: tuple[str, ...] = PAPER_METRICS
     train_share: float = Field(default=0.85, gt=0, lt=1)
     training_samples: int | None = Field(default=None, ge=10)
-    """Train on only this many rows, drawn at random: the paper has 1,000."""
+    """Train on only the last rounds of readings, enough to give this many: the paper has 1,000."""
     contamination: float = Field(default=0.0, ge=0, le=0.8)
     """The share of training rows under a main fault. The model is not told which."""
     fault_share: float = Field(default=0.2, gt=0, le=0.8)
@@ -45,7 +43,7 @@ class InjectedFaults(Protocol):
             # Its own seed, so that training faults do not mirror the test's.
             train = inject_faults(train, MAIN_FAULTS, share=self.contamination, seed=seed + 2**32)
         if self.training_samples:
-            train = _sample(train, self.training_samples, seed)
+            train = _last_rounds(train, self.training_samples)
         test = inject_faults(test, (*MAIN_FAULTS, DISK_FAULT), share=self.fault_share, seed=seed)
         model.fit(without_annotations(train.select(metrics=self.metrics)))
         scores = model.score(without_annotations(test))
@@ -73,7 +71,7 @@ class Cost(Protocol):
 
     def run(self, data: Telemetry, model: Detector, seed: int) -> Outcome:
         train, test = split_by_time(without_annotations(data.select(metrics=PAPER_METRICS)), 0.85)
-        train = _sample(train, self.training_samples, seed)
+        train = _last_rounds(train, self.training_samples)
         fitting = min(cpu_seconds(model.fit, train) for _ in range(3))
         scoring = min(cpu_seconds(model.score, test) for _ in range(3)) * 10_000 / len(test)
         return Outcome({"fit_seconds": fitting, "score_seconds": scoring})
@@ -91,9 +89,8 @@ def _measure(scores: Scores, normal: Bools, faulty: Bools) -> dict[str, float]:
     }
 
 
-def _sample(data: Telemetry, rows: int, seed: int) -> Telemetry:
-    """Rows from all times of day, renumbered as consecutive rounds of sampling."""
+def _last_rounds(data: Telemetry, rows: int) -> Telemetry:
+    """Consecutive rounds over all the VMs, as the paper samples them."""
     if rows > len(data):
-        raise InputError(f"cannot draw {rows:,} training samples from {len(data):,} rows")
-    sample = data.take(np.sort(np.random.default_rng(seed).choice(len(data), rows, replace=False)))
-    return replace(sample, time=(sample.positions * sampling_step(data)).view(data.time.dtype))
+        raise InputError(f"cannot take {rows:,} training samples from {len(data):,} rows")
+    return data.last(-(-rows // len(data.entities)))

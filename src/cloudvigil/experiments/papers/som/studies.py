@@ -1,10 +1,12 @@
 """How the SOM paper's experiments and methods are recognised in a config."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from cloudvigil.core.arrays import Floats
+from cloudvigil.experiments.budget import JobSettings, below, unlike
 from cloudvigil.experiments.papers.som.protocols import MAIN_FAULTS
 from cloudvigil.experiments.results import Selection
 from cloudvigil.experiments.studies import Method, Setup, Study
@@ -37,9 +39,9 @@ class Sweep:
 
 
 SWEEPS = (
-    Sweep("size", "map size N", 1, None),
-    Sweep("neighbourhood", "initial neighbourhood / dsn", 2, 0.5),
-    Sweep("learning_rate", "initial learning-rate factor", 3, 1.0),
+    Sweep("size", "side of the map", 1, None),
+    Sweep("neighbourhood", "initial neighbourhood", 2, 0.5),
+    Sweep("learning_rate", "initial learning rate", 3, 1.0),
 )
 
 
@@ -68,6 +70,18 @@ STUDIES = {
     ),
     "real-baselines": Study("detection", when=_has_real_incidents),
 }
+
+
+def budget(job: JobSettings) -> Iterator[str]:
+    """The paper trains its best map, with detection domains, on 1,000 samples of 100 VMs."""
+    yield from below(job.source, vms=100)
+    yield from below(job.options, training_samples=1000)
+    if job.model["model"] == "domain-som":
+        yield from unlike(job.model, job.swept, size=13, neighbourhood=0.5, learning_rate=1)
+        if job.model["single_pass"]:
+            yield from unlike(job.model, job.swept, domains="auto")
+        else:
+            yield from below(job.model, steps=10_000)
 
 
 def sensitivity(jobs: Selection, false_alarm_rates: Floats) -> Floats:

@@ -11,66 +11,81 @@ introduction:
     simulated and real traces, at severities from subtle to blatant. Every test period follows its
     training period, and no threshold sees test data.
 
+phrases:
+  lost: its figures are lost, so only the direction is known.
+
 claims:
-  no-trend:
-    where: Table {{ sweep.table }}
-    statement: The map's size barely changes accuracy.
-    paper: no figure survives.
-    rule: Mean accuracy spans less than {{ small }} over the sizes.
-  trend:
-    where: Table {{ sweep.table }}
-    statement: Accuracy falls markedly as the {{ sweep.title }} shrinks from {{ "%g" % sweep.best }}.
-    paper: no figure survives.
-    rule: >
-      {{ "%g" % sweep.best }} beats the smallest value clearly and by {{ small }} or more, and no
-      value clearly beats it. "Clearly" means that the paired 95 % interval excludes zero.
-  disk-hog:
-    where: Tables 4-6
-    statement: A disk hog, a kind of fault never seen in training, is detected well.
-    paper: no figure survives.
-    rule: On the 13 x 13 map, its AUC is at most {{ tolerated }} below that of the three main faults.
-  disk-trend:
-    where: Table {{ sweep.table + 3 }}
-    statement: Table {{ sweep.table }}'s finding repeats on the disk hog.
-    paper: no figure survives.
-    rule: As for Table {{ sweep.table }}.
   most-sensitive:
     where: Fig 3
-    statement: DA_SOM is more sensitive than k-NN and k-M at any false-alarm rate.
-    paper: no figure survives.
-    rule: Its AUC is clearly the highest, and its mean recall is the highest for each of the three
-      faults at 1, 2, 5, 10 and 20 % false alarms.
+    statement: Its maps (DA_SOM) catch more faults than k-NN and k-means at any false-alarm rate.
+    paper: "{{ lost }}"
+    rule: The lead in the share of faulty rows caught, over each rival at 1, 2, 5, 10 and 20 % false
+      alarms, paired by seed. The margin is {{ margin }}.
+    headline: least lead in the share of faulty rows caught
   leak-hardest:
     where: Fig 3
     statement: All three methods do worst on the memory leak.
-    paper: no figure survives.
-    rule: For each model, the leak's AUC is clearly below that of both hogs.
+    paper: "{{ lost }}"
+    rule: For each model, the ROC AUC on each hog minus that on the leak. The margin is {{ margin }}.
+    headline: least gap in ROC AUC between a hog and the leak
+  no-trend:
+    where: Table {{ sweep.table }}
+    statement: The map's size barely matters.
+    paper: "{{ lost }}"
+    rule: No size loses more than {{ margin }} of ROC AUC to another. The paper uses accuracy, which
+      the normal rows dominate.
+  trend:
+    where: Table {{ sweep.table }}
+    statement: Detection gets markedly worse as the {{ sweep.title }} shrinks from
+      {{ "%g" % sweep.best }}.
+    paper: "{{ lost }}"
+    rule: The ROC AUC at {{ "%g" % sweep.best }} minus that at the smallest value tried, paired by
+      seed. The margin is {{ margin }}.
+    headline: ROC AUC lost at the smallest {{ sweep.title }}
+  disk-hog:
+    where: Tables 4-6
+    origin: &disk "{{ 'ours' if disk else 'paper' }}"
+    statement: A disk hog, a kind of fault never seen in training, is detected well
+      {{ "with" if disk else "without" }} a disk metric.
+    paper: &unread "{{ 'its model reads no disk metric.' if disk else lost }}"
+    rule: The ROC AUC of the 13 x 13 map, minus the {{ good }} that we take for "well".
+  disk-trend:
+    where: Table {{ sweep.table + 3 }}
+    origin: *disk
+    statement: The finding on the {{ sweep.title }} repeats on the disk hog,
+      {{ "with" if disk else "without" }} a disk metric.
+    paper: *unread
+    rule: As for Table {{ sweep.table }}.
   scores-faster-than-k-nn: &cost
     where: Cost
     statement: Detection is far cheaper than k-NN's.
     paper: argued, not measured.
-    rule: On the largest training set, {{ rival }}'s time over ours is clearly above {{ least }}.
+    rule: The share of the CPU time of {{ rival }} that is saved, on the largest training set. The
+      margin is {{ saving | abs }} %.
   scores-as-fast-as-k-means:
     <<: *cost
-    statement: Detection is at least on a par with k-M's.
+    statement: Detection is on a par with that of k-means.
   trains-faster-than-k-means:
     <<: *cost
-    statement: Training is cheaper than k-M's.
+    statement: Training is cheaper than that of k-means.
   contamination:
     where: Set-up
+    origin: ours
     statement: Faults may be present while the map is trained.
-    paper: a few VMs carry a fault during training.
-    rule: With the most contamination tried, recall at 1 % false alarms falls by under {{ tolerated }}.
-  domains-beat-one-map:
+    paper: a few VMs carry a fault during training, but the effect is not measured.
+    rule: With the most contamination tried, recall at 1 % false alarms loses no more than
+      {{ tolerated }}.
+  domains-beat-one-map: &domains
     where: Domains
+    origin: ours
     statement: One map per domain detects better than one map for all VMs.
-    paper: its premise; not tested there.
-    rule: It is clearly ahead, paired by seed for injected faults and by machine for real ones.
+    paper: its premise, which it does not test.
+    rule: The lead, paired by seed for injected faults and by machine for real ones. The margin is
+      {{ margin }}.
   domains-match-own-maps:
-    where: Domains
+    <<: *domains
     statement: One map per domain can stand in for one map per VM.
-    paper: its premise; not tested there.
-    rule: The paired 95 % interval rules out a loss of {{ small }} or more.
+    rule: It loses no more than {{ margin }}.
 
 sections:
   real-incidents:
@@ -93,13 +108,14 @@ sections:
     real: Real incidents, one fit per fleet.
 
   baselines:
-    title: Against k-NN and k-M (Fig 3)
+    title: Against k-NN and k-means (Fig 3)
     method: >
-      The paper's set-up: CPU, memory and network; a small sample of the fleet's rows, each used
-      once, less those held out for the threshold; one model for all VMs. A leak is labelled from
+      The paper's set-up: CPU, memory and network; a few consecutive rounds of the fleet's readings,
+      each used once, less those held out for the threshold. DA_SOM has one map for each group of
+      alike VMs, and each rival one model for all. A leak is labelled from
       its first row. {{ "%.0f" % (100 * share) }} % of the test rows are faulty, so a detector that
       never fires has an accuracy of {{ "%.2f" % (1 - share) }}.
-    roc: "Fig 3: ROC curves by fault. {{ intervals }}"
+    roc: "The share of faulty rows caught against the share of normal rows flagged, by fault (Fig 3). {{ intervals }}"
     table: The three main faults together.
 
   parameters:
@@ -107,20 +123,20 @@ sections:
     method: >
       The paper's three sweeps, in its own set-up. It reports a disk hog as well detected although
       no disk metric is among its inputs, so that fault is tried with and without one. Without one,
-      only the side effects that we give it can show: some CPU and memory. The verdicts use
-      accuracy, as the paper does; normal rows dominate it, so AUC is shown too.
+      only the side effects that we give it can show: some CPU and memory. The paper reports
+      accuracy, which normal rows dominate, so the verdicts use ROC AUC.
     accuracy: >
-      Tables 1-6: accuracy. {{ intervals }} Fewer rows carry the disk hog, which by itself lifts its
+      Accuracy against each of the map's settings (Tables 1-6). {{ intervals }} Fewer rows carry the disk hog, which by itself lifts its
       accuracy.
-    roc_auc: "Tables 1-6: ROC AUC. {{ intervals }}"
-    main-faults: "Table {{ sweep.table }}: {{ sweep.title }}."
-    disk-hog-unread: "Table {{ sweep.table + 3 }}: the same on the disk hog, without a disk metric."
-    disk-hog-read: "Table {{ sweep.table + 3 }}: the same on the disk hog, with a disk metric."
+    roc_auc: "ROC AUC against each of the map's settings (Tables 1-6). {{ intervals }}"
+    main-faults: "The three main faults, by {{ sweep.title }} (Table {{ sweep.table }})."
+    disk-hog-unread: "The disk hog without a disk metric, by {{ sweep.title }} (Table {{ sweep.table + 3 }})."
+    disk-hog-read: "The disk hog with a disk metric, by {{ sweep.title }}."
 
   contamination:
     title: Faults in the training data
     method: The paper injects faults while it trains. Neurons can then settle on the faults, which
-      come to look normal. The second model leaves thinly used patches of the map out of Eq 10.
+      come to look normal. The second model ignores thinly used patches of the map when it scores.
     chart: Recall against contamination. {{ intervals }}
     table: The same as a table.
 

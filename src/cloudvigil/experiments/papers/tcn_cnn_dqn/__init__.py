@@ -16,4 +16,5 @@ register_paper(
     studies=f"{__name__}.studies:STUDIES",
     claims=f"{__name__}.claims:claims",
     figures=f"{__name__}.figures:FIGURES",
+    budget=f"{__name__}.studies:budget",
 )

@@ -1,14 +1,12 @@
 """The TCN-CNN paper's tables and figures, from our results. Their words are in text.yaml."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cloudvigil.core.arrays import Array
-from cloudvigil.dqn import Action
-from cloudvigil.experiments.config import Config
+from cloudvigil.dqn import Action, DQNAgent
 from cloudvigil.experiments.papers.tcn_cnn_dqn.protocols import GOALS
 from cloudvigil.experiments.papers.tcn_cnn_dqn.studies import (
     DEPLOYED_LEVEL,
@@ -35,6 +33,7 @@ _QUALITY = {
 _COST = {
     "overfit": "Training minus test accuracy",
     "parameters": "Parameters",
+    "gflops": "GFLOPs for 32 windows",
     "fit_seconds": "CPU seconds to fit",
     "window_seconds": "CPU seconds for a new row",
 }
@@ -61,13 +60,6 @@ _POLICY = {
     "reward/{}": "Reward",
     "{}/stream_seconds": "CPU seconds a stream",
     "best_fixed/{}": "Best fixed policy at this cost",
-}
-_BUDGET: dict[str, Any] = {
-    "epochs": 500,
-    "layers": "all",
-    "passes": 10,
-    "steps": 10_000,
-    "seeds": 5,
 }
 
 
@@ -187,7 +179,8 @@ def _from_checkpoints(jobs: Selection) -> dict[str, Line]:
 
 def _paper_controller(studies: Studies, text: Text) -> Iterator[Block]:
     if jobs := studies["paper-controller"]:
-        yield text("method")
+        settings = options_of(jobs)["agents"][first_agent(jobs)]["settings"]
+        yield text("method", scale=DQNAgent(**settings).reward_scale)
         yield summary_table("table-8", text("table-8"), jobs, _ADAPTIVE)
         for data in jobs.datasets:
             yield from _controller_figures(jobs.where(dataset=data), text)
@@ -201,15 +194,20 @@ def _controller_figures(jobs: Selection, text: Text) -> Iterator[Block]:
     new = {model: _smoothed(own.raw(f"accuracy/{dqn}"), 10) for model, own in models.items()}
     training = {m: _smoothed(own.raw(f"training_accuracy/{dqn}"), 100) for m, own in models.items()}
     panels = [
-        Panel("Fig 13: a new stream, after training", "batch", "accuracy", new),
-        Panel("Fig 15: during training", "batch", "accuracy", training),
+        Panel("a new stream, means of 10 batches", "batch", "accuracy", new),
+        Panel("during training, means of 100", "batch", "accuracy", training),
     ]
     yield Chart(text("accuracy", data=data), line_grid([panels]))
     rows = [
-        {"Model": model, "Training stream": which}
-        | {a.name.lower(): f"{s:.0%}" for a, s in zip(Action, shares.mean(axis=0), strict=True)}
+        {"Model": model, "Stream": which}
+        | {a.name.lower(): f"{s:.0%}" for a, s in zip(Action, shares, strict=True)}
         for model, own in models.items()
-        for which, shares in (("first", action_shares(own, 0)), ("last", action_shares(own, -1)))
+        for tune, reset in [[own.estimate(f"{kind}/{dqn}").mean for kind in ("updates", "resets")]]
+        for which, shares in {
+            "first in training": action_shares(own, 0).mean(axis=0),
+            "last in training": action_shares(own, -1).mean(axis=0),
+            "new, after training": (1 - tune - reset, tune, reset),
+        }.items()
     ]
     yield Table(f"fig-14-{data}", text("fig-14"), pd.DataFrame(rows))
 
@@ -257,32 +255,6 @@ def _policy_panels(jobs: Selection, names: list[str]) -> list[Panel]:
     ]
 
 
-def _budget(studies: Studies, text: Text) -> Iterator[Block]:
-    """A row for each setting of the run that is below the paper's."""
-    rows = [
-        (text(key), str(value), f"--set {where}.{key}={_BUDGET[key]}")
-        for where, settings in _all_settings(studies["classifiers"].results.config)
-        for key, value in settings.items()
-        if key in _BUDGET and value != _BUDGET[key] and (key == "layers" or value < _BUDGET[key])
-    ]
-    if rows:
-        yield text("method")
-        cells = pd.DataFrame(rows, columns=["Reduced", "Here", "The paper's budget"])
-        yield Table("budget", text("table"), cells)
-
-
-def _all_settings(config: Config) -> Iterator[tuple[str, dict[str, Any]]]:
-    for name, settings in config.models.items():
-        yield f"models.{name}", settings
-    for name, experiment in config.experiments.items():
-        where, options = f"experiments.{name}", experiment.options
-        yield where, {"seeds": len(experiment.seeds or config.seeds)}
-        yield f"{where}.options", options
-        yield f"{where}.options.control", options.get("control", {})
-        for agent, settings in options.get("agents", {}).items():
-            yield f"{where}.options.agents.{agent}.settings", settings["settings"]
-
-
 FIGURES = {
     "classifiers": _classifiers,
     "data": _data,
@@ -293,5 +265,4 @@ FIGURES = {
     "further-environments": _further_environments,
     "paper-controller": _paper_controller,
     "policies": _policies,
-    "budget": _budget,
 }

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
+import torch
 from pydantic import Field, model_validator
+from torch.utils.flop_counter import FlopCounterMode
 
 from cloudvigil.core.arrays import Array, Floats, Ints
 from cloudvigil.core.errors import suggest
@@ -94,6 +96,7 @@ class Classification(Protocol):
         }
         if isinstance(model, NeuralClassifier):
             metrics["parameters"] = sum(p.numel() for p in model.network.parameters())
+            metrics["gflops"] = _gflops(model, len(data.metrics))
             raw["standardised"] = model.standardise(raw["readings"])
             raw |= {str(name): c.to_numpy() for name, c in model.learning_curve.items()}
         return Outcome(metrics, raw=raw)
@@ -109,6 +112,15 @@ class Classification(Protocol):
             data.annotate(label=np.where(held, "", data["label"])),
             data.annotate(label=np.where(held, data["label"], "")),
         )
+
+
+def _gflops(model: NeuralClassifier, metrics: int) -> float:
+    """Billions of floating-point operations to classify one online batch, as torch counts them."""
+    weights = next(model.network.parameters())
+    # A recurrent layer is counted only when it is not fused into one oneDNN call.
+    with FlopCounterMode(display=False) as counter, torch.backends.mkldnn.flags(enabled=False):
+        model.network(weights.new_zeros(BATCH_WINDOWS, model.window, metrics))
+    return counter.get_total_flops() / 1e9
 
 
 def _classified(model: Classifier, data: Telemetry) -> tuple[Array, Array]:

@@ -1,8 +1,12 @@
 """How the TCN-CNN paper's experiments and methods are recognised in a config."""
 
+from collections.abc import Iterator, Mapping
+from typing import Any
+
 import numpy as np
 
-from cloudvigil.dqn import Action
+from cloudvigil.dqn import Action, DQNAgent
+from cloudvigil.experiments.budget import JobSettings, below, unlike
 from cloudvigil.experiments.results import Selection
 from cloudvigil.experiments.studies import Method, Setup, Study, options_of
 
@@ -10,6 +14,12 @@ TCN_CNN = Method("tcn-cnn", "tcn-cnn", lambda s: s["channels"])
 ZOOM_ONLY = Method("zoom-only", "tcn-cnn", lambda s: not s["channels"])
 RNN, CNN, MLP = RIVALS = tuple(Method(n, f"{n}-classifier") for n in ("rnn", "cnn", "mlp"))
 DEPLOYED_LEVEL = 0.96
+BEST_EPOCH, LAST_EPOCH = 200, 250
+"""Of the paper's Table 4."""
+
+
+def _runs_to_the_last_epoch(model: Mapping[str, Any]) -> bool:
+    return bool(model.get("patience", 0) >= model.get("epochs", 0) >= LAST_EPOCH)
 
 
 def _updates_are_free(setup: Setup) -> bool:
@@ -20,6 +30,9 @@ _CLASSIFICATION, _TRANSFER, _CONTROLLER = (
     f"tcn-cnn-dqn/{name}" for name in ("classification", "transfer", "controller")
 )
 STUDIES = {
+    "overfitting": Study(
+        _CLASSIFICATION, when=lambda e: all(map(_runs_to_the_last_epoch, e.models))
+    ),
     "ablations": Study(_CLASSIFICATION, when=lambda e: e.has(ZOOM_ONLY) and e.has(TCN_CNN)),
     "classifiers": Study(_CLASSIFICATION, when=lambda e: e.options["split"] == "episode"),
     "splits": Study(_CLASSIFICATION, ("split",)),
@@ -36,6 +49,23 @@ STUDIES = {
     ),
     "policies": Study(_CONTROLLER, when=lambda e: not _updates_are_free(e)),
 }
+
+
+def budget(job: JobSettings) -> Iterator[str]:
+    """The paper's network and length of training, and its cache, fine-tuning and DQN steps."""
+    if not _runs_to_the_last_epoch(job.model):
+        yield from below(job.model, epochs=500, patience=20)
+    yield from unlike(job.model, job.swept, window=64)
+    if job.model["model"] in (TCN_CNN.model, CNN.model):
+        stated = {"zoom_channels": 32, "hidden": [256, 128], "learning_rate": 0.001}
+        stated |= {"kernels": [2, 4, 8, 16]} if job.model["model"] == TCN_CNN.model else {}
+        stated |= {"channels": [64, 128]} if job.model["channels"] else {}
+        yield from unlike(job.model, job.swept, **stated)
+    # The slowest adaptation in the paper's Fig 11 takes 327 iterations.
+    yield from below(job.options, iterations=400, passes=10)
+    yield from below(job.options.get("control", {}), passes=10, cache_batches=20)
+    for agent in job.options.get("agents", {}).values():
+        yield from below(DQNAgent(**agent["settings"]).model_dump(), steps=10_000)
 
 
 def suffixes(jobs: Selection, prefix: str) -> list[str]:

@@ -17,4 +17,6 @@ register_paper(
     studies=f"{__name__}.studies:STUDIES",
     claims=f"{__name__}.claims:claims",
     figures=f"{__name__}.figures:FIGURES",
+    budget=f"{__name__}.studies:budget",
+    data=[f"ton-iot-{kind}{part}" for kind in ("memory", "disk") for part in ("", "-full")],
 )

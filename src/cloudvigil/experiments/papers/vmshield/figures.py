@@ -19,13 +19,15 @@ from cloudvigil.experiments.papers.vmshield.studies import (
     TRANSFORMER,
     baselines,
     policies_of,
+    unequal_features,
     worlds_of,
 )
-from cloudvigil.experiments.results import Selection
+from cloudvigil.experiments.results import Selection, range_of
 from cloudvigil.experiments.studies import Studies, first_model, options_of
 from cloudvigil.experiments.summaries import comparison_table, readable
 from cloudvigil.experiments.text import Text
-from cloudvigil.metrics import estimate
+from cloudvigil.experiments.verdicts import PERCENT
+from cloudvigil.metrics import Estimate, estimate
 from cloudvigil.report import Block, Chart, Table
 from cloudvigil.report.charts import Line, Panel, line_grid
 from cloudvigil.report.tables import number
@@ -68,7 +70,10 @@ def _fold_table(
     """A row for each data set and model, with intervals over folds."""
     rows = [
         {"Data": dataset, "Model": model}
-        | {heading: readable(estimate(own.samples(m))) for m, heading in metrics.items()}
+        | {
+            heading: readable(estimate(own.samples(m), within=range_of(m)))
+            for m, heading in metrics.items()
+        }
         for dataset, model, own in _each(jobs)
     ]
     return Table(name, caption, pd.DataFrame(rows), folded)
@@ -94,12 +99,13 @@ def _baselines(studies: Studies, text: Text) -> Iterator[Block]:
 def _missed_attacks(jobs: Selection, text: Text) -> Iterator[str]:
     """On telemetry, VMShield's misses at 0.5 % FPR against the best baseline's."""
 
-    def missed(own: Selection) -> pd.Series:
-        return 100 * (1 - own.samples("tpr"))
+    def missed(own: Selection) -> Estimate:
+        return estimate(100 * (1 - own.samples("tpr")), within=PERCENT)
 
-    theirs = {model: estimate(missed(jobs.where(model=model))) for model in baselines(jobs)}
-    if theirs and DEFAULT.of(jobs) and options_of(jobs)["within"] == "vm":
-        best, ours = min(theirs, key=lambda m: theirs[m].mean), estimate(missed(DEFAULT.of(jobs)))
+    theirs = {model: missed(jobs.where(model=model)) for model in baselines(jobs)}
+    is_telemetry = options_of(jobs)["within"] == "vm"
+    if theirs and DEFAULT.of(jobs) and is_telemetry and not unequal_features(DEFAULT, jobs):
+        best, ours = min(theirs, key=lambda m: theirs[m].mean), missed(DEFAULT.of(jobs))
         yield text("missed", data=jobs.datasets[0], ours=ours, best=best, theirs=theirs[best])
 
 
@@ -117,7 +123,7 @@ def _against_lightgbm(jobs: Selection) -> dict[str, str]:
         ours, theirs = (method.of(jobs).samples(metric) for method in (DEFAULT, LIGHTGBM))
         row[f"{heading}, VMShield"] = f"{ours.mean():.4f}"
         row[f"{heading}, LightGBM"] = f"{theirs.mean():.4f}"
-        row[f"{heading} lead"] = f"{estimate(ours - theirs):+.4f}"
+        row[f"{heading} lead"] = f"{estimate(ours - theirs, within=(-1, 1)):+.4f}"
     return row
 
 
@@ -223,9 +229,10 @@ def _mitigation(studies: Studies, text: Text) -> Iterator[Block]:
 
 def _mitigation_cells(jobs: Selection, run: str) -> dict[str, str]:
     return {
-        heading: f"{estimate(scale * jobs.by_seed(f'{measure}/{run}')):.1f}"
+        heading: f"{estimate(scale * jobs.by_seed(f'{measure}/{run}'), within=within):.1f}"
         for measure, heading in _MITIGATION.items()
         for scale in [100 if heading.endswith("%") else 1]
+        for within in [(scale * range_of(measure)[0], scale * range_of(measure)[1])]
     }
 
 

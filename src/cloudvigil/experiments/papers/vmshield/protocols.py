@@ -29,6 +29,7 @@ from cloudvigil.metrics import point_metrics, pr_auc, tpr_at_fpr
 from cloudvigil.preprocessing import CategoryEncoder, contiguous_folds, hold_out_latest, purge
 from cloudvigil.vmshield import VMShield
 from cloudvigil.vmshield.afe.encoder import trailing
+from cloudvigil.vmshield.afe.profiles import VMProfiles
 
 ATTACK = "attack"
 _ROWS_SHOWN = 10
@@ -51,13 +52,19 @@ class Folds(Protocol):
     """What is cut into runs: each VM's time, or each class's rows where files are sorted by it."""
     most_labels: int | None = Field(default=None, ge=2)
     """Train on a random sample of this many of a fold's labelled rows."""
+    profiles: bool = True
+    """Give a baseline that reads windows VMShield's deviations from each VM's healthy profile."""
+    window_label: Literal["last", "any"] = "last"
+    """A window is an attack if its last row is; or, as in Eq 16, if any of its rows is."""
 
     def run(self, data: Telemetry, model: Classifier, seed: int) -> Outcome:
         labels, rng = labels_of(data), np.random.default_rng(seed)
+        if self.window_label == "any":
+            labels = any_row_labels(data, labels, model.context)
         truth, scores = labels.faulty, np.full(len(data), np.nan)
         flagged, units = np.zeros(len(data), bool), {}
         for fold, (train, test) in enumerate(self._parts(data, labels, model.context, rng)):
-            readable = as_read_by(model, data, train)
+            readable = as_read_by(model, data, train, self.profiles)
             seconds = cpu_seconds(self._fit, model, readable, labels, train, rng)
             scores[test] = scores_of(model, readable, test)
             flagged[test] = scores[test] > model.threshold
@@ -86,7 +93,14 @@ class Folds(Protocol):
     ) -> Iterator[tuple[Bools, Bools]]:
         if self.split == "contiguous":
             series = data.codes if self.within == "vm" else labels.codes
-            return contiguous_folds(series, self.folds, context - 1)
+            folds = contiguous_folds(series, self.folds, context - 1)
+            if self.within == "vm" or context > 1:
+                return folds
+            # A record's duplicates go to the fold of its first occurrence.
+            records = pd.DataFrame(data.values).assign(**data.categories)
+            kinds = pd.util.hash_pandas_object(records, index=False)
+            _, first, inverse = np.unique(kinds, return_index=True, return_inverse=True)
+            return ((~test[first[inverse]], test[first[inverse]]) for _, test in folds)
         fold_of = rng.permutation(len(data)) % self.folds
         return ((fold_of != fold, fold_of == fold) for fold in range(self.folds))
 
@@ -105,6 +119,14 @@ class Folds(Protocol):
         fit_binary(model, data, labels, taught, seen)
 
 
+def any_row_labels(data: Telemetry, labels: Labels, window: int) -> Labels:
+    """Eq 16: each row is an attack if any row of the window that ends there is."""
+    rows = np.arange(len(data))
+    since = rows - np.maximum.accumulate(np.where(labels.faulty, rows, -len(data) - window))
+    attack = since <= np.minimum(data.positions, window - 1)
+    return Labels.parse(np.where(attack, ATTACK, np.where(labels.known, NORMAL, "")))
+
+
 def fit_binary(
     model: Classifier, data: Telemetry, labels: Labels, taught: Bools, seen: Bools
 ) -> None:
@@ -119,14 +141,29 @@ def scores_of(model: Classifier, data: Telemetry, test: Bools) -> Floats:
     return model.stream().update(_part(model, without_annotations(data), near)).values[test[near]]
 
 
-def as_read_by(model: Classifier, data: Telemetry, train: Bools) -> Telemetry:
-    """For a model that reads no text, categories become one-hot metrics."""
+def as_read_by(model: Classifier, data: Telemetry, train: Bools, profiles: bool) -> Telemetry:
+    """The data for a baseline: with VMShield's features if asked, and text one-hot if need be."""
+    if profiles and model.context > 1 and not isinstance(model, VMShield):
+        data = _with_profile_features(data, train & ~labels_of(data).faulty)
     if model.reads_categories or not data.categories:
         return data
     encoder = CategoryEncoder.fit({name: text[train] for name, text in data.categories.items()})
     one_hot = encoder.one_hot(data.categories)
     names = (*data.metrics, *(f"category {code}" for code in range(one_hot.shape[1])))
     return replace(data, metrics=names, values=np.hstack([data.values, one_hot]), categories={})
+
+
+def _with_profile_features(data: Telemetry, healthy: Bools) -> Telemetry:
+    """Beside the readings, their deviations and residuals from what is usual for each VM."""
+    readings = pd.DataFrame(data.values)
+    filled = readings.groupby(data.codes).ffill().fillna(readings[healthy].median()).fillna(0)
+    complete = replace(data, values=filled.to_numpy())
+    fitted = VMProfiles.fit(complete, np.flatnonzero(healthy), per_vm=True)
+    own = fitted.of(data)
+    signals = fitted.signals(fitted.standardise(complete.values, own), own)
+    names = [f"{kind} of {name}" for kind in ("deviation", "residual") for name in data.metrics]
+    metrics = (*data.metrics, *names, "size of the residuals")
+    return replace(data, metrics=metrics, values=np.hstack([data.values, signals]))
 
 
 def _part(model: Classifier, data: Telemetry, rows: Bools) -> Telemetry:
@@ -145,11 +182,16 @@ class Unseen(Protocol):
     role: ClassVar[type[Model]] = Classifier
 
     train_share: float = Field(default=0.6, gt=0, lt=1)
+    profiles: bool = True
+    """Give a baseline that reads windows VMShield's deviations from each VM's healthy profile."""
 
     def run(self, data: Telemetry, model: Classifier, seed: int) -> Outcome:
         labels = labels_of(data)
         test = hold_out_latest(data.codes, 1 - self.train_share)
-        data, kinds = as_read_by(model, data, ~test), dict(enumerate(labels.classes[1:], 1))
+        data, kinds = (
+            as_read_by(model, data, ~test, self.profiles),
+            dict(enumerate(labels.classes[1:], 1)),
+        )
 
         def measured(name: str, chosen: dict[int, str]) -> dict[str, float]:
             scores, codes = scores_of(model, data, test), labels.codes[test]

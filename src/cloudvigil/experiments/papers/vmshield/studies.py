@@ -1,8 +1,10 @@
 """How the VMShield paper's experiments and methods are recognised in a config."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from cloudvigil.core.saving.registry import model_class
+from cloudvigil.experiments.budget import JobSettings, below
 from cloudvigil.experiments.results import Selection
 from cloudvigil.experiments.studies import Method, Setup, Study
 
@@ -24,7 +26,7 @@ def _without(name: str, *parts: str) -> Method:
 
 ANY_VMSHIELD = Method("vmshield", "vmshield")
 DEFAULT = _without("vmshield")
-PUBLISHED = _without("as-published", "inputs", "own profile")
+PUBLISHED = Method("vmshield-paper", "vmshield-paper")
 WITHOUT_STAGE = {s: _without(f"no-{s}", s) for s in ("clustering", "transformer", "boosting")}
 LIGHTGBM, FOREST, XGBOOST, TRANSFORMER, GRU_GBM, LSTM = (
     Method(name, f"{name}-classifier")
@@ -67,10 +69,39 @@ STUDIES = {
 }
 
 
+def budget(job: JobSettings) -> Iterator[str]:
+    """The paper has ten folds of all its rows. It gives no settings, so they are the defaults."""
+    yield from below(job.options, folds=10)
+    if most := job.options.get("most_labels"):
+        yield f"most_labels is {most:,}, and the paper trains on every row"
+    if job.model["model"] not in (DEFAULT.model, PUBLISHED.model):
+        yield from below(job.model, epochs=40, trees=100)
+        return
+    defaults = model_class(job.model["model"])().model_dump()
+    for stage in ("afe", "tbc"):
+        # A part that is switched off is an ablation, not a reduction.
+        sizes = [
+            key for key in ("epochs", "epoch_size", "trees", "width") if job.model[stage].get(key)
+        ]
+        short = below(job.model[stage], **{key: defaults[stage][key] for key in sizes})
+        yield from (f"{stage}.{phrase}" for phrase in short)
+
+
 def baselines(jobs: Selection) -> list[str]:
     """The models other than VMShield that have results."""
-    others = [model for model in jobs.levels("model") if model not in ANY_VMSHIELD.labels(jobs)]
-    return [model for model in others if jobs.where(model=model)]
+    shields = ANY_VMSHIELD.labels(jobs) + PUBLISHED.labels(jobs)
+    return [name for name in jobs.levels("model") if name not in shields and jobs.where(model=name)]
+
+
+def unequal_features(method: Method, jobs: Selection) -> str:
+    """Why the baselines were not given what this VMShield works from, if they were not."""
+    job = method.of(jobs).jobs[0]
+    model = jobs.results.config.models[job.model] | job.setting
+    # A protocol without the option gave the baselines the bare readings.
+    given = jobs.results.config.experiments[job.experiment].options.get("profiles", False)
+    if model["window"] == 1 or given == model["afe"]["per_vm"]:
+        return ""
+    return f"only {'the baselines know' if given else 'VMShield knows'} what is usual for each VM"
 
 
 def worlds_of(jobs: Selection) -> list[str]:

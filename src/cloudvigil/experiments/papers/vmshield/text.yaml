@@ -8,85 +8,108 @@ introduction:
     classify them, and a controller chooses a response.
   - >
     The paper gives no settings, its VM telemetry is private, and its tables' figures are
-    reconstructed from its prose. Here 'as-published' is its design: one scaling for the fleet,
+    reconstructed from its prose. Here 'vmshield-paper' is its design: one scaling for the fleet,
     SMOTE, and trees that see only what the 16-number bottleneck keeps. 'vmshield' is our default,
-    whose trees also see the inputs, measured against each VM's healthy past. Our VMs are simulated,
+    whose trees also see the inputs, measured against each VM's healthy past. The IDS2018 data are
+    whichever files are in the data folder; ours are a sample of 9,877 flows made by third parties.
+    Our VMs are simulated,
     with the paper's four attacks from subtle to blatant. Its exploratory figures (Fig 3-23) are
     drawn for any telemetry by `cloudvigil data inspect --report`.
 
 phrases:
-  over_folds: Means over folds, ± the 95 % interval.
+  over_folds: Means over folds, with 95 % intervals.
 
 claims:
-  near-perfect:
-    where: Tables 2, 4
+  near-perfect: &design
+    where: "{{ 'Tables 2, 4' if published else 'Our defaults' }}"
+    origin: "{{ 'paper' if published else 'ours' }}"
     statement: Attacks are told from normal rows almost without error.
     paper: accuracy 99.8 ± 0.2 % and F1 99.6 ± 0.3 %, on random folds.
-    rule: On random folds, both means reach the lower ends of those ranges.
+    rule: On random folds, both reach those figures, less the paper's own spreads.
+    headline: "{{ 'accuracy or F1, whichever decides, %' if published }}"
   beats-trees:
-    where: Table 2
+    <<: *design
+    where: &table-2 "{{ 'Table 2' if published else 'Our defaults' }}"
     statement: It beats random forests and boosted trees.
     paper: accuracy 99.8 % against at most 96.2 %.
-    rule: On contiguous folds, its F1 is clearly above the best of them. "Clearly" means that the
-      95 % interval, paired by fold, excludes zero.
+    rule: >
+      Its lead over each, paired by contiguous fold,
+      {% if published %} in accuracy.
+      {% else %} in F1, with LightGBM among them. The margin is {{ margin }} point. {% endif %}
+    headline: "{{ 'lead in accuracy over the rival that decides, points' if published }}"
   fewer-false-alarms:
-    where: Table 2
+    <<: *design
+    where: *table-2
     statement: It raises 35 % fewer false alarms.
     paper: 140 in 10,000, which its accuracy of 99.8 % rules out.
-    rule: It raises at most 65 % as many as the baseline of the best F1, at an F1 no lower.
+    rule: The percentage by which it raises fewer than the baseline with the best F1, while it loses
+      no more than {{ margin }} point of F1.
+    headline: ""
   significant:
-    where: Table 3
-    statement: It is significantly better than the transformer, GRU-GBM and the LSTM.
-    paper: p < 0.05 for accuracy, F1 and TPR at 0.5 % FPR.
-    rule: It leads in every such comparison, by both the t-test and Wilcoxon's.
+    <<: *design
+    where: "{{ 'Table 3' if published else 'Our defaults' }}"
+    statement: It is better than a transformer, a GRU with boosted trees (GRU-GBM) and an LSTM.
+    paper: p < 0.05 for accuracy, F1 and the share of attacks caught at 0.5 % false alarms; its
+      accuracy is 99.8 % against at most 98.5 %.
+    rule: Its lead over each rival in each measure, paired by contiguous fold. Where the paper has
+      no figure, the margin is {{ margin }} point.
+    headline: "{{ 'lead in the comparison that decides, points' if published }}"
   no-leak:
-    where: Table 4
+    <<: *design
+    where: "{{ 'Table 4' if published else 'Our defaults' }}"
     statement: Random folds do not leak.
     paper: scaling and SMOTE are fitted inside each fold.
-    rule: They raise the mean F1 by no more than the paper's own spread of 0.3 points.
-  every-stage-adds:
-    where: Design
-    statement: Every stage adds to detection.
-    paper: asserted, but not measured.
-    rule: TPR at 0.5 % FPR is clearly lower without the stage.
+    rule: Contiguous folds lose no more than {{ margin }} point of F1 to random ones.
+    headline: ""
   in-good-time:
-    where: Fig 26
+    <<: *design
+    where: "{{ 'Fig 26' if published else 'Our defaults' }}"
     statement: A window is answered in good time.
-    paper: 240 ms.
-    rule: A stream takes less CPU time than that for all four stages, on one core.
+    paper: 240 ms, within 8 ms.
+    rule: A stream's CPU time for all four stages, on one core, is within that.
+    headline: ""
   host:
     where: Fig 26, 27
     statement: It costs the host 6.7 %, keeps up with 850 Mbit/s, and beats four load balancers.
     paper: '"computational efficiency" of 99.1 %.'
     rule: The first two describe the authors' hardware; the last has no definition.
+  stage-adds:
+    where: Design
+    origin: ours
+    statement: The {{ stage }} adds to the detection of our default model.
+    paper: it has no ablation.
+    rule: The share of attacks caught at 0.5 % false alarms, minus that without the stage. The
+      margin is {{ margin }} point.
   printed-controller: &controller
     where: Eq 63-77 as printed
+    origin: ours
     statement: The controller contains attacks and spares healthy VMs.
-    paper: asserted, but not measured.
-    rule: It prevents clearly over half the damage, and costs clearly under 5 % of healthy work.
+    paper: not measured.
+    rule: It prevents at least half the damage, and costs at most 5 % of healthy work.
   corrected-controller:
     <<: *controller
     where: Eq 63-77 corrected
   graded-actions:
+    <<: *controller
     where: Eq 66-73
     statement: Graded, adaptive actions beat quarantine at a fixed threshold.
-    paper: asserted, but not measured.
-    rule: Against a fixed threshold that releases as it does, it is clearly better in damage
-      prevented or in healthy work lost, and on average no worse in the other.
+    rule: Against a fixed threshold that releases as it does, it gains in damage prevented and
+      healthy work spared together, and loses no more than {{ margin }} point in either.
 
 sections:
   baselines:
     title: Against the paper's baselines (Tables 2 and 3)
     method: >
       Folds are contiguous, and every model sees the same rows behind each score. The paper's
-      baselines are trained with SMOTE inside each fold; LightGBM, which the paper lacks, is not. To
-      save time, a fold of records is trained on a sample of its rows (most_labels) and each network
-      for a few epochs: the provenance gives both. Only VMShield learns what is usual for each VM,
-      and the ablations show what that is worth.
+      baselines are trained with SMOTE inside each fold; LightGBM, which the paper lacks, is not. Our
+      default learns what is usual for each VM, so the baselines beside it are given the same
+      deviations from that (the option profiles). The paper's design does not, nor do its baselines.
+      Duplicate records stay in one fold.
     missed: >
       On {{ data }}, at 0.5 % FPR, VMShield misses {{ "{:.1f}".format(ours) }} % of attack rows and
       the best baseline, {{ best }}, {{ "{:.1f}".format(theirs) }} %.
-    table-2: Table 2. {{ over_folds }}
+    table-2: Attack against normal (Table 2). TPR at 0.5 % FPR is the share of attack rows caught
+      while 0.5 % of normal rows are flagged. {{ over_folds }}
     calibration: Calibration and cost. {{ over_folds }}
     nezha: Nezha's faults are real but few, and their ends are not recorded, so each is taken to
       last three rows. Some leave no trace in a pod's metrics.
@@ -96,7 +119,7 @@ sections:
     title: Against LightGBM on whole public sets
     single-rows:
       method: Three rows in four of ToN-IoT are duplicates, its files are sorted by class, and the
-        IDS2018 sample has no time order. So single rows are the fair test, with each class's rows
+        IDS2018 sample (9,877 flows, made by third parties) has no time order. So single rows are the fair test, with each class's rows
         cut into runs.
       table: Single rows. TPR is at 0.5 % FPR. {{ over_folds }}
     file-order:
@@ -106,12 +129,13 @@ sections:
   leakage:
     title: What random folds buy (Table 4)
     method: After a random split, a test row's twins and overlapping windows are in training.
-    table-4: Table 4. Means over folds.
+    table-4: The same models on random and on contiguous folds, as means over folds (Table 4).
 
   curves:
     title: Precision and calibration (Fig 24 and 25)
-    fig-25: Fig 25, and calibration. All folds pooled.
-    fig-24: "Fig 24: the first attack in {{ data }}."
+    fig-25: Precision against recall (Fig 25), and how well scores match the share of attacks. All
+      folds are pooled.
+    fig-24: The rows around the first attack in {{ data }}, and what each model calls them (Fig 24).
 
   ablations:
     title: Without each stage
