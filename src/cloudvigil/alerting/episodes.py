@@ -34,6 +34,7 @@ EPISODE = np.dtype(
         ("fault", np.int64),  # and a classifier's likeliest fault there.
         ("days_left", float),
         ("harmful", bool),  # Whether any metric still was at the VM's last row.
+        ("accepted", bool),  # Whether the user has said that it is not.
     ],
     align=True,
 )
@@ -303,7 +304,7 @@ def _hold(episode: Any, parts: Array, metric: int, days_left: float, row: _Row) 
     part.held, baseline = True, part.baseline + row.swing[metric]
     if np.isnan(reading):
         return
-    held = _can_hold(metric, row) and age <= row.timing.accept_after
+    held = _can_hold(metric, row) and age <= row.timing.accept_after and not episode.accepted
     found = harm(reading, baseline, row.scales[metric]) if held else 0.0
     if not np.isnan(days_left):
         episode.days_left = days_left

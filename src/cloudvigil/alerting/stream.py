@@ -88,6 +88,17 @@ class AlertStream:
         """The second half. Give it each assessment once, in order."""
         return self._tracker.update(assessment, now)
 
+    def accept(self, entity: str, first: int, last: int) -> None:
+        """Take the user's word that a VM's state is normal, so that it holds no alert open.
+
+        Parameters
+        ----------
+        entity : str
+        first, last : int
+            The period that was judged, in nanoseconds since 1970, or row numbers without dates.
+        """
+        self._tracker.accept(entity, first, last)
+
     def forget(self, entities: Collection[str]) -> None:
         """Drop VMs that have left, with their open alerts. One that returns starts afresh."""
         self.scoring.state.forget(entities)

@@ -154,6 +154,12 @@ class AlertTracker:
         table["group"] = pd.array(state.grouping.assign(table, step, self._day / 1440), "str")
         return Alerts(table.drop(columns="raised"), step)
 
+    def accept(self, entity: str, first: int, last: int) -> None:
+        """Let the VM's open alerts that overlap these ticks end, however harmful they seem."""
+        records = self.state.open.records
+        own = records["vm"] == self.state.slots.get(entity, NONE)
+        records["accepted"] |= own & (records["start"] <= last) & (first <= records["end"])
+
     def forget(self, entities: Collection[str]) -> None:
         """Drop these VMs, with their open alerts."""
         state, gone = self.state, set(entities)

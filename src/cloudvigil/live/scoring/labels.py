@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import pandas as pd
 
+from cloudvigil.alerting import AlertStream
 from cloudvigil.core.errors import InputError
 from cloudvigil.core.saving.storage import storable
 from cloudvigil.core.tables.labels import Labels
@@ -40,12 +41,17 @@ class LabelFeed:
     windows: int = 0
     """How many of the model's windows were given a label."""
 
-    def teach(self, model: "AdaptiveClassifier", file: Path, scored: int) -> bool:
+    def teach(
+        self, model: "AdaptiveClassifier", alerts: AlertStream, file: Path, scored: int
+    ) -> bool:
         """Reveal the labels of the steps up to `scored`. Says whether the model got any."""
         if file.exists():
             self._read(file, model.classes)
         if not self.pending:
             return False
+        for vm, first, last, label in self.pending:
+            if not Labels.parse([label]).faulty[0]:
+                alerts.accept(vm, first, last)
         spans = pd.DataFrame(self.pending, columns=["entity", "first", "last", "label"])
         self.pending = [
             (vm, max(first, scored + 1), last, label)

@@ -227,7 +227,7 @@ class StepScorer:
         """Pass new labels on to the model. Says whether there were any."""
         if not (self.learner and self._config.labels and self.started):
             return False
-        return self.labels.teach(self.learner, self._config.labels, self.outages.heard)
+        return self.labels.teach(self.learner, self.stream, self._config.labels, self.outages.heard)
 
 
 def _digest(config: WatchConfig) -> str:
