@@ -13,6 +13,7 @@ import pytest
 import yaml
 
 PROGRAMS = ("prometheus", "promtool", "prometheus-node-exporter", "prometheus-alertmanager")
+PROGRAMS += ("amtool", "systemd-analyze")
 MISSING = [name for name in PROGRAMS if not shutil.which(name)]
 
 live = [
@@ -77,9 +78,9 @@ class Servers(ExitStack):
         (self.folder / name).write_text(yaml.safe_dump(settings))
         return self.folder / name
 
-    def node_exporter(self):
-        collectors = [f"--collector.{name}" for name in ("cpu", "meminfo", "diskstats", "netdev")]
-        return self._serve("prometheus-node-exporter", "--collector.disable-defaults", *collectors)
+    def node_exporter(self, *flags):
+        names = ("disable-defaults", "cpu", "meminfo", "diskstats", "netdev", "filesystem")
+        return self._serve("prometheus-node-exporter", *(f"--collector.{n}" for n in names), *flags)
 
     def prometheus(self, *flags, scrape=None):
         jobs = [{"job_name": "node", "static_configs": [{"targets": [scrape]}]}] if scrape else []

@@ -2,15 +2,19 @@
 
 import re
 import subprocess
+import time
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from servers import Servers, live, until
 from stand_ins import at, stamp
-from watching import CLIENT
+from watching import CLIENT, incident_lines
 
+import cloudvigil as cv
 from cloudvigil.live.prometheus import Prometheus
 from cloudvigil.live.prometheus.queries import NODE_EXPORTER, Source
 
@@ -28,13 +32,22 @@ NODE = {  # Each series' start and its gain in a second: 10 % CPU, 25 % memory, 
     'node_network_receive_bytes_total{device="lo",': (1e9, 5000),
     'node_network_transmit_bytes_total{device="eth0",': (1e9, 2000),
 }
+FILESYSTEMS = {  # The type, the bytes that are left of 100, and whether it is read-only.
+    "/": ("ext4", 80, 0),
+    "/var": ("xfs", 40, 0),
+    "/run": ("tmpfs", 5, 0),
+    "/snap": ("squashfs", 0, 1),
+}
+for place, (kind, left, read_only) in FILESYSTEMS.items():
+    for name, value in {"avail_bytes": left, "size_bytes": 100, "readonly": read_only}.items():
+        NODE[f'node_filesystem_{name}{{mountpoint="{place}",fstype="{kind}",'] = value, 0
 
 
 def samples():
     for second in range(LONG):
         yield f'count{{instance="a"}} {second} {at(0) + second}'
     for series, (start, gain) in NODE.items():
-        for vm in ("steady", "hogged"):
+        for vm in ("steady",) if "filesystem" in series else ("steady", "hogged"):
             for minute in range(MINUTES):
                 hogged = 60 * 0.8 * np.clip(minute - HOG.start, 0, len(HOG)) * (vm == "hogged")
                 value = (
@@ -79,9 +92,25 @@ def test_the_built_in_queries_stay_true_on_both_sides_of_a_gap(url):
     data = read(url, 60, at(0), at(MINUTES - 1), selector='job="node"').select(["steady"])
     assert data.metrics == tuple(NODE_EXPORTER)
     readings = pd.DataFrame(data.values).dropna()
-    np.testing.assert_allclose(readings, np.tile([10, 25, 30, 1000, 2000], (len(readings), 1)))
+    np.testing.assert_allclose(readings, np.tile([10, 25, 30, 1000, 2000, 60], (len(readings), 1)))
     minutes = (data.ticks[readings.index] // 10**9 - at(0)) // 60
     assert set(range(1, MINUTES)) - set(minutes) == set(range(GAP.start + 1, GAP.stop + 1))
+
+
+@pytest.mark.parametrize(("selector", "metrics"), [('job="node"', 6), ('instance="hogged"', 5)])
+def test_hosts_without_filesystem_series_can_be_fitted_and_watched(url, cli, selector, metrics):
+    source = {"url": url, "selector": selector}
+    delay = time.time() - at(HOG.stop - 1) - 30
+    config = {"prometheus": source, "model": "model", "listen": None, "delay": delay}
+    Path("watch.yaml").write_text(yaml.safe_dump(config | {"backfill": "1h"}))
+    assert (
+        cli("fit", "watch.yaml", "--start", stamp(0), "--end", stamp(199), "--out", "model").code
+        == 0
+    )
+    assert len(cv.load("model").inputs.metrics) == metrics
+    assert cli("watch", "watch.yaml", "--once").code == 0
+    (line,) = incident_lines(Path("incidents.jsonl"))
+    assert (line["entity"], line["metric"]) == ("hogged", "cpu_percent")
 
 
 def test_a_last_value_is_not_repeated_far_into_a_gap(url):
