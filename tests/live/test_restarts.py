@@ -19,7 +19,7 @@ from cloudvigil.core.errors import InputError
 from cloudvigil.live.incidents import append_once
 
 HOGS = [("a", 298, 305), ("b", 310, 315)]
-BLIND = {"min_rows": 1000}
+BLIND, DEAF_TO_NOISE = {"min_rows": 1000}, {"min_rows": 5, "quiet_rows": 1}
 EVENTS = sorted((event, "anomaly", vm) for event in ("opened", "resolved") for vm in "ab")
 
 
@@ -85,17 +85,19 @@ def test_a_new_model_starts_afresh_and_takes_over_the_open_incident(watch, prome
     assert (watch.folder / "state" / "checkpoint.previous").is_dir()
 
 
-@pytest.mark.parametrize("changes", [{}, {"model": "new"}, {"model": "new", "rule": BLIND}])
+@pytest.mark.parametrize(
+    "changes", [{}, {"model": "new", "rule": DEAF_TO_NOISE}, {"model": "new", "rule": BLIND}]
+)
 def test_a_harmful_incident_outlasts_the_models_memory(watch, prometheus, changes):
-    prometheus.frame = without(fleet(700, hogs=[("a", 298, 450)], by=79), 380, 420, "a")
+    prometheus.frame = without(fleet(hogs=[("a", 298, 450)], by=79), 380, 420, "a")
     watch.start(checkpoint_every=0, backfill=0).poll(300, 310)
     watch.kill()
     shutil.rmtree(watch.folder / "state" / "checkpoint")
-    cv.create("robust-z").fit(fleet(200, hogs=[("a", 0, 9)], by=4)).save(watch.folder / "new")
+    cv.create("robust-z").fit(fleet(200)).save(watch.folder / "new")
     watch.settings |= changes
     watch.start().poll(320, 340).start().poll(400, 449)
     assert ("resolved", "anomaly", "a") not in watch.events
-    lines = [line for line in watch.poll(699).lines if line["summary"].startswith("a: ")]
+    lines = [line for line in watch.poll(499).lines if line["summary"].startswith("a: ")]
     assert [line["severity"] for line in lines] == ["info", "warning", "critical", "critical"]
     assert (lines[-1]["ended"], lines[-1]["end"] >= stamp(449)) == ("recovered", True)
 
