@@ -40,7 +40,7 @@ BREAKS = {
         "return base + self._trees.predict(",
         "return self._trees.predict(",
     ),
-    "detect": ("fleet", "fleet/detector/scoring.py", "** c.map_weight", "** (2 * c.map_weight)"),
+    "detect": ("fleet", "evidence/seasonal.py", "LEVEL_HOURS = 2.0", "LEVEL_HOURS = 0.5"),
 }
 
 

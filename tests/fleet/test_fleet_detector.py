@@ -9,7 +9,7 @@ import pytest
 
 import cloudvigil as cv
 from cloudvigil.core.errors import InputError
-from cloudvigil.fleet.detector.constants import guess_rows_per_day
+from cloudvigil.evidence.state import guess_rows_per_day
 
 LEARNT_UNTIL = pd.Timestamp("2025-01-09", tz="UTC")
 HOUR = pd.Timedelta(hours=1)
@@ -150,10 +150,10 @@ def test_the_return_from_a_long_incident_is_no_second_one():
 def test_a_slow_leak_is_caught(step, points_an_hour):
     frame = vm(step, days=3)
     frame["memory"] += points_an_hour * np.maximum(frame.index - 14, 0)
-    found = alerts(frame)
-    assert found["metric"].tolist() == ["memory"]
-    assert 14 < found["start"][0] < 14 + 8 / points_an_hour
-    assert found["observed"][0] > found["expected"][0] + 3
+    found = alerts(frame).dropna(subset="score")  # without the warning that memory will run out
+    assert found["metric"].tolist() in (["memory"], ["memory", "memory"])
+    assert 14 < found["start"].iloc[0] <= found["start"].iloc[-1] < 14 + 8 / points_an_hour
+    assert found["observed"].iloc[-1] > found["expected"].iloc[-1] + 3
 
 
 @each_step

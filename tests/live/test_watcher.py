@@ -60,11 +60,11 @@ def test_a_step_is_read_only_after_the_delay(watch):
     assert watch.start(delay="90s").poll(300).steps[-1].rows.ticks.max() == at(298) * 10**9
 
 
-def test_a_new_vm_is_unscored_until_it_has_warmed_up(watch, prometheus):
+def test_a_new_vm_is_scored_at_once_against_its_peers(watch, prometheus):
     prometheus.frame = without(fleet(vms="abcd"), 0, 305, "d")
     url = watch.start(listen="127.0.0.1:0").poll(300, 306).watcher.health.url
     shown = page(url)
-    assert np.isnan(shown["score d"])
+    assert shown["score d"] < 1
     assert shown["score a"] == watch.steps[-1].latest["a"] < shown["threshold"]
     assert (shown["healthy"], shown["last_step_timestamp_seconds"]) == (1, at(306))
     watch.poll(330)

@@ -43,7 +43,11 @@ def next_answers(stream):
     return stream.update(rows(300, 310)).to_frame().select_dtypes("float").to_numpy()
 
 
-@pytest.mark.parametrize("folder", sorted(HERE.glob("format-*/streams/*")), ids=lambda p: p.name)
+# Format 1's FleetDetector scored in another way. tests/fleet/test_detector_format_1.py covers it.
+STREAMS = sorted({*HERE.glob("format-*/streams/*")} - {HERE / "format-1/streams/fleet-detector"})
+
+
+@pytest.mark.parametrize("folder", STREAMS, ids=lambda p: p.name)
 def test_a_saved_stream_and_its_model_open(folder):
     expected = np.loadtxt(folder / "expected.txt", ndmin=2)
     np.testing.assert_allclose(next_answers(cv.Stream.load(folder)), expected, rtol=1e-3, atol=1e-5)

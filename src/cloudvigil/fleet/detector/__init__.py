@@ -1,4 +1,4 @@
-"""`FleetDetector`: a baseline for each metric, a map for each VM, and one score from the two."""
+"""`FleetDetector`: evidence from each metric, weighed by a learned scorer and calibrated."""
 
 from cloudvigil.fleet.detector.model import FleetDetector
 

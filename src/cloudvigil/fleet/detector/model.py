@@ -1,51 +1,75 @@
 """The recommended detector."""
 
-import warnings
 from collections.abc import Sequence
-from copy import deepcopy
+from functools import partial
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
-import pandas as pd
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from cloudvigil.alerting import AlertRule
 from cloudvigil.core.arrays import Array, Floats, Ints
-from cloudvigil.core.errors import DataWarning, InputError, listed
 from cloudvigil.core.estimators.detector import Detector, healthy_windows
 from cloudvigil.core.estimators.inputs import Batch
-from cloudvigil.core.per_vm import per_vm
 from cloudvigil.core.saving.registry import register
 from cloudvigil.core.tables.labels import Labels
-from cloudvigil.fleet.detector.baseline import Departures, depart
-from cloudvigil.fleet.detector.calibration import USUAL_BUDGET, calibrate
-from cloudvigil.fleet.detector.constants import Constants, constants_for, guess_rows_per_day
-from cloudvigil.fleet.detector.maps import Maps
-from cloudvigil.fleet.detector.memory import NO_MAP, TRACK, blank_memory, records
-from cloudvigil.fleet.detector.scoring import combine, discount_lone_spikes
-from cloudvigil.fleet.detector.training import learn_baselines
+from cloudvigil.evidence import Evidence
+from cloudvigil.fleet.detector import format_1
+from cloudvigil.fleet.detector.calibration import (
+    OPENING_BAR,
+    USUAL_BUDGET,
+    blank_state,
+    calibrate,
+    scores_and_shares,
+)
+from cloudvigil.fleet.detector.scorer import MonotoneScorer
 
 
 @register("fleet-detector")
 class FleetDetector(Detector):
-    """Scores each VM against its own recent level, daily habits and usual states, without labels.
+    """Scores each VM against its own past and its peers. It needs no labels and no tuning.
 
-    It goes on adapting as it scores, in the stream's memory. The threshold is 1 for every VM.
+    Every metric gives evidence: residuals against its recent level, its daily and weekly profile,
+    its past range, the VM's other metrics and the VM's peers. A small monotone network, trained
+    beforehand on labelled incidents, weighs them. The threshold is 1 for every VM.
+
+    The detector goes on adapting as it scores, in the stream's memory.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import cloudvigil as cv
+    >>> cpu = np.random.default_rng(0).normal(30, 2, 600)
+    >>> cpu[550:560] = 95
+    >>> detector = cv.FleetDetector().fit(cpu[:500])
+    >>> alert = detector.alerts(cpu[500:]).to_frame().iloc[0]
+    >>> int(alert["start"]), round(alert["observed"]), round(alert["expected"])
+    (50, 95, 30)
     """
 
     false_alerts_per_day: float = Field(default=USUAL_BUDGET, gt=0, le=10)
     """The budget for each VM."""
     window: int = Field(default=14, ge=1, le=1000)
-    """The rows that a score is smoothed over, the latest counting most."""
+    """The rows for which a departure counts. An alert outlasts its incident by fewer than these."""
     warm_up: int = Field(default=60, ge=10)
-    """The fewest rows to learn from. A VM first seen at scoring gets no score for this many."""
+    """The fewest rows to learn from. A new VM without peers gets no score for this many."""
+    timezone: str | None = None
+    """The zone whose clock the VMs' daily and weekly habits follow, such as "Europe/Berlin"."""
 
     _threshold: float | None = 1.0
-    _constants: dict[str, Any]
-    _opening_bars: Floats
-    _maps: Maps
-    _learnt: dict[str, Array]
-    """The memory that each training VM starts with, and last that of any other VM."""
+    _evidence: Evidence
+    _scorer: MonotoneScorer
+    _calibrations: Floats
+    """For each training VM, and last for any other."""
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str | None) -> str | None:
+        try:
+            return name and ZoneInfo(name).key
+        except (KeyError, OSError):
+            raise ValueError(f"{name!r} is no time zone; try one like 'Europe/Berlin'") from None
 
     @property
     def context(self) -> int:
@@ -55,129 +79,73 @@ class FleetDetector(Detector):
     @property
     def rows_per_day(self) -> float:
         """For undated rows, the length of the daily cycle that `fit` found, if it found one."""
-        return float(self._constants["day"])
+        return self._evidence.rows_per_day
 
     @property
     def alert_rule(self) -> AlertRule:
         """How `alerts`, and any alert stream by default, turn this model's scores into alerts."""
-        # The scores are smoothed already, so one row above the threshold is enough.
+        # The scorer has weighed how long a departure lasts, so one row is enough.
         return AlertRule(min_rows=1, false_alerts_per_day=self.false_alerts_per_day)
 
     def opening_bars(self, entities: Sequence[str]) -> Floats:
         """The score that each VM's first alert needs: above 1 if its training rows were wild."""
-        return self._opening_bars[self._places(entities)]
+        return self._calibrations[self.inputs.places(entities), OPENING_BAR]
+
+    def peer_groups(self, entities: Sequence[str]) -> Ints:
+        """A number for each VM. Those that are compared with one another share one."""
+        return self._evidence.peer_groups(entities)
+
+    @classmethod
+    def migrate(cls, saved: dict[str, Any], version: int) -> dict[str, Any]:
+        """Carry a format-1 detector's levels, scales, daily habits and maps over."""
+        state = format_1.model_state(saved["state"], saved["settings"])
+        return super().migrate(saved | {"state": state}, version)
+
+    def _pretrained(self) -> MonotoneScorer:
+        return MonotoneScorer.shipped()
 
     def _fit(self, batch: Batch, labels: Labels) -> None:
-        batch = batch.keep(healthy_windows(batch, labels, self.context))
-        by_vm = self._learnable(batch)
-        day = super().rows_per_day
-        if not self.inputs.dated:
-            day = guess_rows_per_day(batch.data.values[max(by_vm.values(), key=len)]) or day
-        self._constants = constants_for(day, self.warm_up)._asdict()
-        steps = [self._in_steps(batch, rows) for rows in by_vm.values()]
-        values, depths = (
-            [column[rows] for rows in by_vm.values()] for column in (batch.raw, batch.depth)
+        self._scorer = self._pretrained()
+        self._evidence, calibrations = Evidence.fit(
+            batch.keep(healthy_windows(batch, labels, self.context)),
+            self.inputs,
+            self.warm_up,
+            self.timezone,
+            self.seed,
+            partial(calibrate, self._scorer, self.false_alerts_per_day),
         )
-        fits = per_vm(self._fit_vm, values, steps, depths)
-
-        vms, metrics = len(self.inputs.entities), len(self.inputs.metrics)
-        self._maps = Maps.untrained(vms, metrics)
-        self._learnt = blank_memory(vms + 1, metrics, self.window, self._constants["slots"])
-        self._opening_bars = np.ones(vms + 1)
-        for vm, (memory, own_map, opening_bar) in zip(by_vm, fits, strict=True):
-            for name, array in memory.items():
-                self._learnt[name][vm] = array[0]
-            self._maps.put(vm, own_map)
-            self._learnt["map"][vm], self._opening_bars[vm] = vm, opening_bar
-
-        # Any other VM starts from what is typical of these.
-        learnt = self._learnt["map"] != NO_MAP
-        counters = records(self._learnt["tracks"], TRACK)["is_counter"]
-        for known in (counters, self._learnt["alert_level"], self._opening_bars):
-            known[~learnt] = np.quantile(known[learnt], 0.5, axis=0, method="higher")
-
-    def _learnable(self, batch: Batch) -> dict[int, Ints]:
-        """The rows of each VM that has enough of them."""
-        counts = np.bincount(batch.codes, minlength=len(batch.data.entities))
-        short = [
-            f"{batch.data.entities[vm]!r} has {counts[vm]}"
-            for vm in np.flatnonzero(counts < self.warm_up)
-        ]
-        problem = f"FleetDetector needs {self.warm_up} rows in a row, but {listed(short)}"
-        if len(short) == len(counts):
-            raise InputError(problem)
-        if short:
-            warnings.warn(f"{problem}; left to warm up when scored", DataWarning, stacklevel=4)
-        by_vm = enumerate(np.split(batch.ends, np.cumsum(counts)[:-1]))
-        return {vm: rows for vm, rows in by_vm if len(rows) >= self.warm_up}
-
-    def _fit_vm(
-        self, values: Floats, steps: Ints, depth: Ints
-    ) -> tuple[dict[str, Array], Maps, float]:
-        """A fleet of one: its baselines and the level of its scores, its map, its opening bar."""
-        constants, one = Constants(**self._constants), np.zeros(len(values), np.int64)
-        memory = blank_memory(1, values.shape[1], self.window, constants.slots)
-        maps = Maps.untrained(1, values.shape[1])
-        samples = learn_baselines(values, steps, memory, constants)
-        tracks = records(memory["tracks"], TRACK)[0]
-        spreads = np.maximum(tracks["spread"], constants.least_spread * tracks["largest"])
-        memory["map"][0] = 0
-        memory["map_variances"][0] = maps.train(0, samples, tracks["centre"], spreads, self.seed)
-
-        scores = self._advance(values, steps, one, depth, deepcopy(memory), maps)[0]
-        metrics = max(int(np.count_nonzero(tracks["count"])), 1)
-        memory["alert_level"][0], opening_bar = calibrate(
-            scores, metrics, constants.day, self.false_alerts_per_day
-        )
-        return memory, maps, opening_bar
+        own = np.array([*calibrations.values()])
+        self._calibrations = np.tile(np.median(own, axis=0), (len(self._evidence.learnt), 1))
+        self._calibrations[[*calibrations]] = own
 
     def _score(self, batch: Batch) -> Floats:
         return self._explain(batch)[0]
 
     def _explain(self, batch: Batch) -> tuple[Floats, Floats, Floats]:
-        """Expected is the baseline; a metric's share is its part of recent squared deviations."""
-        rows, vms = batch.ends, batch.codes
-        values = batch.raw if len(rows) == len(batch.raw) else batch.raw[rows]
-        steps, depth = self._in_steps(batch, rows), batch.depth[rows]
-        scores, shares, found = self._advance(values, steps, vms, depth, batch.memory, self._maps)
-        scores /= batch.memory["alert_level"][vms]
-
-        leak = np.fmax.reduce(found.leaks, axis=1)
-        leaking = leak > np.maximum(scores, 1)
-        scores[leaking] = leak[leaking]
-        squared = np.nan_to_num(found.leaks[leaking]) ** 2
-        shares[leaking] = squared / squared.sum(axis=1, keepdims=True)
-        return scores, shares, found.expected
-
-    def _advance(
-        self,
-        values: Floats,
-        steps: Ints,
-        vms: Ints,
-        depth: Ints,
-        memory: dict[str, Array],
-        maps: Maps,
-    ) -> tuple[Floats, Floats, Departures]:
-        constants = Constants(**self._constants)
-        found = depart(values, steps, vms, memory, constants)
-        discount_lone_spikes(found.deviations, vms, depth, memory["last_deviations"])
-        distances = maps.distances(found.readings, found.deviations, vms, memory, constants)
-        scores, shares = combine(
-            found.deviations, distances, vms, depth, memory["recent"], memory["energies"], constants
-        )
-        return scores, shares, found
-
-    def _in_steps(self, batch: Batch, rows: Ints) -> Ints:
-        """The rows' times in whole steps, which takes the jitter out."""
-        return (batch.data.ticks[rows] + self.inputs.step // 2) // self.inputs.step
+        """A metric's share is its part of the latest squared departures."""
+        shape = len(batch.ends), len(self.inputs.metrics)
+        scores, shares, expected = np.empty(shape[0]), np.empty(shape, np.float32), np.empty(shape)
+        scorer, calibrations, pace = self._scorer, self._calibrations, self._evidence.pace
+        for rows, timeline, found in self._evidence.read(batch):
+            logits = scorer.logits(found.features)
+            scores[rows], shares[rows] = scores_and_shares(
+                logits, found, timeline, calibrations, batch.memory, self.window, pace
+            )
+            expected[rows] = found.expected
+        return scores, shares, expected
 
     def _new_memory(self, entities: tuple[str, ...]) -> dict[str, Array]:
-        vms = self._places(entities)
-        return {name: array[vms] for name, array in self._learnt.items()}
+        own = blank_state(len(entities), len(self.inputs.metrics))
+        return self._evidence.new_memory(entities) | own
+
+    def _migrate_memory(
+        self, memory: dict[str, Array], entities: tuple[str, ...]
+    ) -> dict[str, Array]:
+        if "tracks" not in memory:
+            return memory
+        fresh = self._new_memory(entities)
+        format_1.carry_over(memory, fresh, self._evidence.pace)
+        return fresh
 
     def _rows_needed(self, entity: str) -> int:
-        return 1 if self._learnt["map"][self._places([entity])[0]] != NO_MAP else self.warm_up + 1
-
-    def _places(self, entities: Sequence[str]) -> Ints:
-        """Each VM's place among the training VMs; the last place is for all others."""
-        return pd.Index(self.inputs.entities).get_indexer(pd.Index(entities, dtype="str"))
+        return 1 if self._evidence.learnt[self.inputs.places([entity])[0]] else self.warm_up + 1
