@@ -26,7 +26,10 @@ def test_the_demo_tells_injected_faults_from_ordinary_work():
         ["info", "none"],
         ["missed", "leak"],
     ]
-    assert "1 got no alert: leak on a at 2025-01-06 12:30." in verdict
+    assert (
+        "1 would page someone, 0 stayed at info, and 1 got no alert: leak on a at 2025-01-06 12:30."
+        in verdict
+    )
 
 
 def test_the_demo_ends_with_one_report_and_keeps_it(cli, tmp_path, monkeypatch):

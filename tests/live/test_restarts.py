@@ -119,6 +119,10 @@ def test_an_incident_that_was_taken_over_ends_when_its_vm_leaves(watch, promethe
     assert [line["ended"] for line in watch.lines if "ended" in line] == ["left"] * 2
 
 
+def test_a_backfill_is_saved_at_once(watch):
+    assert watch.start(checkpoint_every="1d").poll(300).start().watcher.scorer.started
+
+
 @pytest.mark.parametrize(("query", "kept"), [("cpu", True), ("cpu * 1", False)])
 def test_the_checkpoint_outlives_all_changes_but_those_to_the_data(watch, query, kept):
     watch.start(checkpoint_every=0).poll(300)

@@ -147,6 +147,7 @@ class Watcher:
 
     def _catch_up(self, due: int, now: int) -> None:
         step, ledger = self.prometheus.step, self.ledger
+        afresh = not self.scorer.started
         place, reported = self._resume(due, now)
         while place < due and self._stops.empty() and len(ledger.unwritten) < _MOST_UNWRITTEN:
             began, repeating = time.monotonic(), place < reported
@@ -156,6 +157,8 @@ class Watcher:
             if end < due:
                 self.problems["data"] = "catching up"
                 self._publish(began)
+        if afresh:
+            self._next_checkpoint = 0  # A backfill is too much work to do twice.
         if place >= due:
             self.problems["data"] = self.scorer.data_problem(due) or "; ".join(self._notes.warnings)
         else:

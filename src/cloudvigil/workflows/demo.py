@@ -96,13 +96,15 @@ def against_the_faults(alerts: Alerts, fleet: Telemetry) -> tuple[str, Table]:
     kinds = pairs.groupby("alert")["kind"].agg(" + ".join).reindex(raised.index)
     missed = faults.drop(pairs["episode"])
 
+    paged = pairs["episode"][pairs["severity"] != INFO].nunique()
     others = raised["severity"][kinds.isna()]
     names = [f"{one.kind} on {one.entity} at {moment(one.began)}" for one in missed.itertuples()]
     verdict = (
         f"Of the {counted(len(raised), 'alert')}, {kinds.count()} are injected faults. The other "
         f"{len(others)} are ordinary work, and {(others != INFO).sum()} of those are above info. "
-        f"Of the {counted(len(faults), 'fault')}, {len(missed)} got no alert"
-        + (f": {listed(names, 8)}." if names else ".")
+        f"Of the {counted(len(faults), 'fault')}, {paged} would page someone, "
+        f"{len(faults) - paged - len(missed)} stayed at info, and "
+        + (f"{len(missed)} got no alert: {listed(names, 8)}." if names else "none was missed.")
     )
     rows = [
         *zip(
