@@ -177,6 +177,7 @@ def test_the_budget_follows_the_settings_and_not_the_configs_name():
     assert basis_of(jobs) == Basis("simulated", "full", 40)
     jobs.results.config.models["da-som"]["domains"] = 1
     assert {phrase for *_, phrase in shortfalls(jobs)} == {"domains is 1, and the paper's auto"}
+    assert basis_of(planned("full/som").where(dataset="bitbrains")).data == "simulated"
     records = planned("full/vmshield").where(model="vmshield-paper")
     assert basis_of(records.where(dataset="ton-iot-memory")) == Basis("paper's", "full", 10)
     assert basis_of(records.where(dataset="cic-ids2018")).data == "real"

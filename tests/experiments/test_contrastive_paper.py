@@ -1,12 +1,14 @@
 """The protocol hides what it should, and the verdicts follow the results."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import cloudvigil as cv
 from cloudvigil import experiments
 from cloudvigil.core.errors import InputError
-from cloudvigil.experiments.papers.contrastive.protocols import TimeSplit, jittered
+from cloudvigil.experiments.papers.contrastive.protocols import TimeSplit, in_own_steps, jittered
 from cloudvigil.experiments.runner import write_up
 from cloudvigil.experiments.write_up import claims_of
 from cloudvigil.metrics import pr_auc, runs
@@ -78,6 +80,13 @@ def test_the_figures_are_those_of_plain_scoring():
         == outcome.metrics["roc_auc"]
         != outcome.metrics["roc_auc/0.3"]
     )
+
+
+def test_vms_of_different_steps_share_one_model_and_keep_their_silences():
+    ticks = FLEET.positions + 9 * (FLEET.positions >= 100)
+    mixed = replace(FLEET, time=ticks * np.where(FLEET.codes % 2, 60, 1))
+    np.testing.assert_array_equal(in_own_steps(mixed).time, ticks)
+    assert len(TimeSplit().run(mixed, cv.create("robust-z"), seed=0).units) == 4
 
 
 def test_tuning_never_sees_a_confirming_vm():

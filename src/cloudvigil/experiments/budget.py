@@ -71,7 +71,7 @@ def shortfalls(jobs: Selection) -> list[tuple[str, str, str]]:
 def basis_of(jobs: Selection) -> Basis:
     """What a verdict on these jobs rests on. Of several data sets, the least like the paper's."""
     settings = [_settings(jobs, job) for job in jobs.jobs]
-    kinds = {_kind_of(own.source, jobs.results.config.paper) for own in settings}
+    kinds = {_kind_of(own, jobs.results.config.paper) for own in settings}
     order: tuple[DataKind, ...] = ("simulated", "real", "paper's")
     seeds = len({job.seed for job in jobs.finished})
     return Basis(
@@ -81,11 +81,12 @@ def basis_of(jobs: Selection) -> Basis:
     )
 
 
-def _kind_of(source: Mapping[str, Any], paper: str | None) -> DataKind:
-    # A fault that we injected is simulated, even in a real trace.
-    if source["source"] == "simulated" or source.get("faults"):
+def _kind_of(job: JobSettings, paper: str | None) -> DataKind:
+    # A fault is simulated even in a real trace, whether the source or the protocol injects it.
+    injects = job.source.get("faults") or job.options.keys() & {"fault_share", "attack_share"}
+    if job.source["source"] == "simulated" or injects:
         return "simulated"
-    return "paper's" if paper and source["source"] in paper_named(paper).data else "real"
+    return "paper's" if paper and job.source["source"] in paper_named(paper).data else "real"
 
 
 def _settings(jobs: Selection, job: JobRecord) -> JobSettings:

@@ -68,7 +68,7 @@ def line_grid(
 def effects_figure(claim: Claim) -> "Figure":
     """A claim's effect on each data set, with its interval, beside the paper's value."""
     rows = [(found, found.effect) for found in claim.findings if found.effect]
-    figure, ((plot,),) = new_figure(size=(8, 1.15 + 0.32 * len(rows)))
+    figure, ((plot,),) = new_figure(size=(8, 1.15 + 0.45 * len(rows)))
     handles = {}
     for place, (_, effect) in enumerate(rows):
         plot.plot([effect.low, effect.high], [place] * 2, "|-", color=COLOURS[0], linewidth=2)
@@ -80,7 +80,7 @@ def effects_figure(claim: Claim) -> "Figure":
                 effect.claimed, place, "D", color=COLOURS[1], markersize=7
             )
     handles["needed to hold"] = plot.axvline(rows[0][1].needed, color="k", linestyle=":")
-    labels = [literal(f"{found.dataset}: {found.verdict}") for found, _ in rows]
+    labels = [literal(f"{f.dataset}\n{f.verdict}, {f.basis.budget} budget") for f, _ in rows]
     plot.set_yticks(range(len(rows)), labels)
     plot.set(ylim=(len(rows) - 0.4, -0.6), xlabel=literal(claim.headline))
     figure.legend(handles.values(), handles, loc="outside upper right", ncols=3, frameon=False)

@@ -59,7 +59,7 @@ class TimeSplit(Protocol):
 
     def run(self, data: Telemetry, model: Detector, seed: int) -> Outcome:
         rng = np.random.default_rng(seed)
-        train, test, labels = self._parts(data, seed)
+        train, test, labels = self._parts(in_own_steps(data), seed)
         train, test = (jittered(part, self.jitter, rng) for part in (train, test))
         rows = self._measured_rows(test, labels, model)
         taught = self.labels or isinstance(model, JointDetector | Classifier)
@@ -156,6 +156,16 @@ def _by_vm(
         units[name] = {"pr_auc": value} | ({CONFIRMING: value} if name in confirming else {})
         units[name]["roc_auc"] = roc_auc(faulty[vms == name], scores[vms == name])
     return units
+
+
+def in_own_steps(data: Telemetry) -> Telemetry:
+    """Where VMs differ in their sampling step, each one's times as counts of its own steps."""
+    intervals = pd.Series(data.time.view(np.int64)).groupby(data.codes).diff()
+    steps = intervals.groupby(data.codes).transform("median")
+    if not steps.max() > 1.5 * steps.min():
+        return data
+    ticks = (intervals / steps).round().clip(lower=1).fillna(0).groupby(data.codes).cumsum()
+    return replace(data, time=ticks.to_numpy(np.int64))
 
 
 def later_rows(data: Telemetry, labels: Labels, train_share: float) -> Bools:
