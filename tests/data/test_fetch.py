@@ -44,6 +44,20 @@ def test_a_fetched_set_is_listed_and_loads(cli, upstream):
     assert load_dataset("smd").entities == ("machine-1-1", "machine-1-2")
 
 
+@pytest.mark.parametrize(("machine", "fetched"), [("machine-1-2", 1), ("machine-1-1", 2)])
+def test_a_run_fetches_the_machines_that_its_config_names(
+    cli, upstream, tmp_path, machine, fetched
+):
+    (tmp_path / "run.yaml").write_text(
+        f"datasets: {{smd: {{entities: [{machine}]}}}}\n"
+        "experiments: {main: {datasets: [smd, bitbrains], models: [random], seeds: 1}}\n"
+    )
+    command = "run", "run.yaml", "--out", "out", "--jobs", "1"
+    assert "data fetch smd" in cli(*command).err
+    assert "atlarge-research.com" in cli(*command, "--fetch").err
+    assert len(load_dataset("smd").entities) == fetched
+
+
 def test_a_changed_file_is_not_kept_and_the_fetch_resumes(cli, upstream, tmp_path):
     (upstream / "test/machine-1-2.txt").write_bytes(b"9,9\n")
     failed = cli("data", "fetch", "smd", "--data-dir", "data")

@@ -35,6 +35,9 @@ def run(
     data_dir: DataDir = None,
     overwrite: Overwrite = False,
     fresh: Annotated[bool, typer.Option("--fresh", help="Reuse no saved job.")] = False,
+    fetch: Annotated[
+        bool, typer.Option("--fetch", help="First download the public data that it needs.")
+    ] = False,
 ) -> None:
     """Run a config's experiments and write their report."""
     from cloudvigil import experiments
@@ -52,6 +55,7 @@ def run(
             device=device,
             overwrite=overwrite,
             fresh=fresh,
+            fetch=fetch,
         )
     except KeyboardInterrupt:
         typer.echo("Interrupted. Finished jobs are kept; the same command resumes.", err=True)

@@ -186,7 +186,7 @@ _ALL = (
         "GWA-T-12 Bitbrains",
         makers="Bitbrains IT Services; Shen, van Beek and Iosup, CCGrid 2015",
         terms="see the makers' page",
-        address="http://gwa.ewi.tudelft.nl/datasets/gwa-t-12-bitbrains",
+        address="https://atlarge-research.com/gwa-t-12",
         folder="bitbrains",
         patterns=("*/*/*.csv*",),
         loader=traces.load_bitbrains,

@@ -35,7 +35,7 @@ def below(settings: Mapping[str, Any], **least: float) -> Iterator[str]:
     ----------
     settings : dict
         Of a model, a protocol or a data set. A name that it lacks, or leaves unlimited, passes.
-    **least
+    **least : float
         The paper's values.
 
     Examples

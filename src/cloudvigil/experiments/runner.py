@@ -45,6 +45,7 @@ def run(
     device: Device | None = None,
     overwrite: bool = False,
     fresh: bool = False,
+    fetch: bool = False,
     report: bool = True,
 ) -> Results:
     """Run a config's experiments into a folder, reusing the saved jobs that still apply.
@@ -69,6 +70,8 @@ def run(
         Replace a run of another config in `out`. An input is never replaced.
     fresh : bool
         Reuse no saved job.
+    fetch : bool
+        First download the public data that the config needs, where their makers offer them.
     report : bool
         Also write the report and its tables.
 
@@ -90,6 +93,8 @@ def run(
     config = resolve(config if isinstance(config, Config) else load_config(config))
     folder, data_path = RunFolder(Path(out)), data_directory(data_dir).resolve()
     planned = plan(config, device)
+    for source in {job.dataset: job.source for job in planned}.values() if fetch else ():
+        source.fetch(data_path)
     needs = _dependencies(planned)
     record, entries = _new_record(config, needs, data_path)
     # A refusal leaves nothing behind, not even a lock.

@@ -15,6 +15,7 @@ from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.data import DATASETS, inject_faults, load_dataset, load_recordings, read
 from cloudvigil.data.catalogue import RECORDINGS
 from cloudvigil.data.faults import known_faults
+from cloudvigil.data.fetch import fetch
 from cloudvigil.data.loaders import find
 from cloudvigil.data.loaders.tsb_ad import load_tsb_ad
 from cloudvigil.data.simulator import Fleet
@@ -39,6 +40,9 @@ class Source(Settings):
     """The first part of each VM's rows, which gets no faults."""
 
     _check_faults = field_validator("faults")(known_faults)
+
+    def fetch(self, data_dir: Path | None) -> None:
+        """Download whichever of its files are missing and can be had from their makers."""
 
     def read_files(self, data_dir: Path | None) -> Telemetry | None:
         """What comes from this machine's disk, and so has to be sent to a cluster."""
@@ -84,6 +88,12 @@ class Simulated(Source, Fleet):
 
 class Public(Source):
     """A set from the catalogue."""
+
+    def fetch(self, data_dir: Path | None) -> None:
+        dataset = DATASETS[self.source]
+        if dataset.download_root:
+            others = set(self.entities or ()) - set(dataset.measured or ())
+            fetch(dataset, data_dir, all_machines=bool(others))
 
     def checksum(self, data_dir: Path | None) -> str:
         return DATASETS[self.source].checksum(data_dir)

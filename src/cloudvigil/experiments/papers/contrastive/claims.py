@@ -162,7 +162,9 @@ def _ahead_of_encoders(jobs: Selection) -> Evidence:
         conditions,
         f"{ours.mean():.3f} against {aucs[best].mean():.3f} for the best of {len(aucs)} rivals, "
         f"the {best}; lead {lead(ours, aucs[best], SHARE):+.3f}",
-        saturated([ours, *aucs.values()], chance=0.5),
+        "the run lacks some of the rivals"
+        if len(aucs) < len(_RIVALS_AUC)
+        else saturated([ours, *aucs.values()], chance=0.5),
     )
 
 

@@ -118,7 +118,10 @@ def _gflops(model: NeuralClassifier, metrics: int) -> float:
     """Billions of floating-point operations to classify one online batch, as torch counts them."""
     weights = next(model.network.parameters())
     # A recurrent layer is counted only when it is not fused into one oneDNN call.
-    with FlopCounterMode(display=False) as counter, torch.backends.mkldnn.flags(False, allow_tf32=None):
+    with (
+        FlopCounterMode(display=False) as counter,
+        torch.backends.mkldnn.flags(False, allow_tf32=None),
+    ):
         model.network(weights.new_zeros(BATCH_WINDOWS, model.window, metrics))
     return counter.get_total_flops() / 1e9
 

@@ -150,6 +150,8 @@ def _significant(method: Method, jobs: Selection) -> Evidence:
     ahead = sum(each.is_confirmed for each in conditions)
     behind = sum(each.effect.high < 0 for each in conditions)
     words = f"ahead in {ahead} of {len(conditions)}, behind in {behind}"
+    if len(rivals) < len(TESTED_RIVALS):
+        return Evidence(conditions, words, "the run lacks some of the rivals")
     return Evidence(conditions, words, _obstacle(method, [r.label(jobs) for r in rivals], jobs))
 
 
