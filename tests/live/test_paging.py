@@ -137,3 +137,13 @@ def test_one_event_is_one_group_and_its_origin_opens_first(replay):
     assert len({line["group"] for line in stall}) == 1
     deployed = {line["group"] for line in lines if line["start"][:13] == stamp(AT + DAY)[:13]}
     assert len(deployed - {stall[0]["group"]}) == 1
+
+
+def test_short_lived_vms_page_when_they_are_sick_and_not_when_they_leave(replay):
+    lines = replay(
+        *(vm(f"web-{n}", cpu_percent=(30, 2)) for n in range(5)),
+        *(vm(f"asg-{n}", cpu_percent=(30, 2))[5 * DAY + 130 * n :][:36] for n in range(4)),
+        vm("asg-sick", cpu_percent=(30 + 90 * during(AT + 12), 2))[AT : AT + 48],
+        vm("asg-born-sick", cpu_percent=(99.5, 0.1))[7 * DAY : 8 * DAY],
+    )(*range(5 * DAY - 1, len(ROWS), 48))
+    assert paged(lines, "entity", "kind") == [("asg-born-sick", "anomaly"), ("asg-sick", "anomaly")]

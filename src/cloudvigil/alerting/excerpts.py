@@ -81,7 +81,8 @@ class Excerpts:
         if alert["kind"] == ANOMALY and alert["harm"] > 0:
             # The detector gets used to the harm, and is then surprised by the recovery.
             onset = np.searchsorted(ticks, tick(alert["start"]))
-            expected[onset:] = expected[onset] - swing[onset] + swing[onset:]
+            before = onset - 1 if onset and not np.isnan(expected[onset - 1]) else onset
+            expected[onset:] = expected[before] - swing[before] + swing[onset:]
         floor = 0 if levels.least[place, column] >= 0 else -np.inf
         low, high = (np.maximum(expected + edge, floor) for edge in (-margin, margin))
         shown = (ticks >= first) & (ticks <= last)
