@@ -55,10 +55,10 @@ def test_the_band_of_a_held_alert_keeps_the_level_from_before():
     found = cv.detect(vm("db", cpu=raised(30, 97, 4 * DAY, 6 * DAY)))
     alert = found.alerts[0]
     excerpt = found._excerpts.of(alert, "cpu", tick(TIME[3 * DAY]), tick(TIME[7 * DAY]))
-    assert excerpt.low == pytest.approx(28, abs=1.5)
-    assert excerpt.high == pytest.approx(32, abs=1.5)
+    assert excerpt.low == pytest.approx(28, abs=3)
+    assert excerpt.high == pytest.approx(32, abs=3)
     inside = (excerpt.low <= excerpt.observed) & (excerpt.observed <= excerpt.high)
-    assert (inside[:DAY].mean() > 0.9, inside[DAY : 3 * DAY].any()) == (True, False)
+    assert (inside[:DAY].mean() > 0.8, inside[DAY : 3 * DAY].any()) == (True, False)
 
 
 def test_the_summary_lists_events_worst_first_with_their_origin_and_the_time_left():

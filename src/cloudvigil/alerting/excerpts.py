@@ -82,6 +82,7 @@ class Excerpts:
             # The detector gets used to the harm, and is then surprised by the recovery.
             onset = np.searchsorted(ticks, tick(alert["start"]))
             before = onset - 1 if onset and not np.isnan(expected[onset - 1]) else onset
+            swing = swing * np.isnan(alert["days_left"])  # A steady rise is no daily cycle.
             expected[onset:] = expected[before] - swing[before] + swing[onset:]
         floor = 0 if levels.least[place, column] >= 0 else -np.inf
         low, high = (np.maximum(expected + edge, floor) for edge in (-margin, margin))

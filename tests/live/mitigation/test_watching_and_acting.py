@@ -22,14 +22,17 @@ def done(watch):
     return [event for event in dict.fromkeys(events) if event[2] != "failed"]
 
 
+def restrictions(watch):
+    return [event for event in done(watch) if event[1] != "check"]
+
+
 def paused(domain):
     return domain.state()[0] == 3
 
 
 def test_a_dry_run_says_what_it_would_do(watch, hog):
     watch.start(mitigation={}).poll(*range(305, 310), *range(317, 326))
-    restrictions = [event for event in done(watch) if event[1] != "check"]
-    assert restrictions == [("a", "sandbox", "dry run"), ("a", "undo", "dry run")]
+    assert restrictions(watch) == [("a", "sandbox", "dry run"), ("a", "undo", "dry run")]
     assert not watch.problems
 
 
@@ -42,7 +45,7 @@ def test_an_incident_is_acted_on_and_undone_across_a_kill(watch, hog, guests, ac
     assert paused(guests["a"])
     watch.poll(*range(318, 330))
     assert not paused(guests["a"]) and not watch.problems
-    assert done(watch)[-2:] == [("a", "quarantine", "done"), ("a", "undo", "done")]
+    assert restrictions(watch)[-2:] == [("a", "quarantine", "done"), ("a", "undo", "done")]
 
 
 def test_history_is_reported_but_never_acted_on(watch, hog, guests, acting):
