@@ -43,7 +43,7 @@ def pretend(results, experiment, metric, value_of):
 
 def test_the_report_is_whole_and_self_contained(folder):
     page = write_up(experiments.Results(folder)).read_text()
-    assert page.count('src="data:image/png') == page.count("<img") == 5 + 4
+    assert page.count('src="data:image/png') == page.count("<img") == 7 + 4
     assert "<script" not in page
     claims = pd.read_csv(folder / "claims.csv")
     assert set(claims["budget"]) == {"reduced"}
