@@ -14,7 +14,7 @@ import cloudvigil as cv
 from cloudvigil.data import load_dataset
 from cloudvigil.data.catalogue import data_directory
 
-SEEDS = range(3)
+SEEDS, JITTER = range(3), pd.Timedelta("20s")
 FAULTS = {"cpu": ("CPU hog", (12, 48)), "memory": ("memory leak", (72, 288))}
 """By metric: the fault, and the least and most five-minute rows that it lasts."""
 
@@ -52,7 +52,7 @@ def bitbrains():
     events_a_day("Bitbrains as its files are", cv.read(data_directory(None) / "bitbrains"))
     model = events_a_day("Bitbrains as four metrics", data).model
     for metric, (fault, _) in FAULTS.items():
-        paged = []
+        paged, routine = [], []
         for seed in SEEDS:
             faulty, faults = inject(data, metric, np.random.default_rng(seed))
             alerts = cv.detect(faulty, model=model.clone()).alerts.to_frame()
@@ -63,41 +63,42 @@ def bitbrains():
                 ).any()
                 for vm, start, end in faults
             ]
-        print(f"  {fault}: {sum(paged)} of {len(paged)} above info ({np.mean(paged):.0%})")
+            usual = model.inputs.usual_levels.peak[:, data.metrics.index(metric)]
+            routine += [usual[model.inputs.places([vm])[0]] > 90 for vm, *_ in faults]
+        unusual = np.array(paged)[~np.array(routine)]
+        print(
+            f"  {fault}: {sum(paged)} of {len(paged)} above info; {unusual.sum()} of {len(unusual)}"
+            " on the VMs that were above 90 % for under a hundredth of their training rows"
+        )
 
 
 def nezha():
     """There is no clean lead-in, so each day's model learns from the other day, faults and all."""
     data, right = load_dataset("nezha"), []
-    frame = data.to_frame()
-    day = frame["time"].dt.date
+    frame, metrics = data.to_frame(), list(data.metrics)
+    day, readings = frame["time"].dt.date, frame[["entity", "time", *metrics]]
     for checked in day.unique():
-        model = cv.FleetDetector().fit(frame.loc[day != checked, ["entity", "time", *data.metrics]])
-        rows = frame[day == checked]
-        groups = cv.detect(rows[["entity", "time", *data.metrics]], model=model).groups.to_frame()
-        learnt = frame[day != checked].groupby("entity")[list(data.metrics)]
+        learnt, rows = readings[day != checked], readings[day == checked]
+        model, by_vm = cv.FleetDetector().fit(learnt), learnt.groupby("entity")[metrics]
         mean, deviation = (
-            table.loc[rows["entity"]].to_numpy() for table in (learnt.mean(), learnt.std())
+            table.loc[rows["entity"]].values for table in (by_vm.mean(), by_vm.std())
         )
-        z = pd.Series(
-            np.nanmax(
-                abs(rows[list(data.metrics)] - mean) / np.where(deviation > 0, deviation, np.nan),
-                axis=1,
-            ),
-            rows.index,
-        )
-        for _, fault in rows[rows["label"].str.contains("cpu|network")].groupby("episode"):
-            first, last, culprit = fault["time"].min(), fault["time"].max(), fault["entity"].iloc[0]
-            begun = groups[groups["start"].between(first - pd.Timedelta("1min"), last)]
-            by_z = rows["entity"][z[rows["time"].between(first, last)].idxmax()]
-            origin = begun["origin"].iloc[0] if len(begun) else None
-            right.append(
-                (fault["label"].iloc[0], len(begun) > 0, origin == culprit, by_z == culprit)
-            )
-    table = pd.DataFrame(
-        right, columns=["fault", "a group begins", "origin right", "z-score right"]
-    )
-    print(table.assign(faults=1).groupby("fault").sum().to_string())
+        z = (abs(rows[metrics] - mean) / np.where(deviation > 0, deviation, np.nan)).max(axis=1)
+        unaided = model.alerts(rows).groups().to_frame()
+        faulty = frame[(day == checked) & frame["label"].str.contains("cpu|network")]
+        for _, fault in faulty.groupby("episode"):
+            first, last = fault["time"].min() - JITTER, fault["time"].max() + JITTER
+            during = rows["time"].between(first, last)
+            told = model.alerts(rows[during], past=rows[rows["time"] < first]).groups()
+            origins = {
+                "z-score, told when": [rows["entity"][z[during].idxmax()]],
+                "origin, told when": told["origin"],
+                "origin, unaided": unaided["origin"][unaided["start"].between(first, last)],
+            }
+            culprit = [fault["entity"].iloc[0]]
+            found = {how: list(names)[:1] == culprit for how, names in origins.items()}
+            right.append({"fault": fault["label"].iloc[0], "faults": 1} | found)
+    print(pd.DataFrame(right).groupby("fault").sum().to_string())
 
 
 if __name__ == "__main__":

@@ -50,7 +50,9 @@ class Describer:
         harmful = np.where((severity > 0)[:, None], parts["minutes"], 0)
         ranked = np.lexsort((-parts["blame"], -harmful), axis=1)[:, : 1 + _MOST_OTHER_METRICS]
         top = parts[np.arange(len(parts)), ranked[:, 0]]
-        named = running_out | self.explains
+        named = (severity > 0) | self.explains
+        least = self.scales["low"][ranked[:, 0]]
+        expected = np.where(top["expected"] < least, least, top["expected"])
         others = [
             " + ".join(metrics[rest[blame[rest] > _LEAST_OTHER_BLAME * blame.max()]]) or None
             for blame, rest in zip(parts["blame"] * self.explains, ranked[:, 1:], strict=True)
@@ -65,7 +67,7 @@ class Describer:
             score=records["peak"],
             metric=pd.Series(metrics[ranked[:, 0]]).where(named),
             observed=np.where(named, top["observed"], np.nan),
-            expected=np.where(named, top["expected"], np.nan),
+            expected=np.where(named, expected, np.nan),
             other_metrics=others,
             fault=np.array([None, *self.classes[1:]], object)[records["fault"]],
             open=is_open,

@@ -58,7 +58,7 @@ PART = np.dtype(
 """One metric's part in an episode."""
 USUAL = np.dtype([("low", float), ("high", float)], align=True)
 ECHO = np.dtype([("side", float), ("until", np.int64)], align=True)
-"""The direction of a long harmful state, which the detector may since have learnt to expect."""
+"""The direction of a harmful state, which the detector goes on reacting to after it has ended."""
 
 
 class Rows(NamedTuple):
@@ -262,7 +262,7 @@ def _counts(flagged: Flagged, flag: int, row: _Row) -> bool:
         return False
     if flagged.within_budget[flag]:
         return True
-    return _can_hold(top, row) and harm(reading, expected, scale) >= GRAVE
+    return _can_hold(top, row) and harm(reading, expected, scale) >= SERIOUS
 
 
 @compiled()
@@ -314,9 +314,11 @@ def _hold(episode: Any, parts: Array, metric: int, days_left: float, row: _Row) 
         _extend(episode, parts, row)
         _suffer(part, found, row)
         _keep_furthest(part, reading, baseline)
-        if age > _LEARNT_AFTER_DAYS * row.timing.day:
-            row.echoes[metric].side = np.sign(reading - baseline)
-            row.echoes[metric].until = row.now + int(_ECHO_DAYS * row.timing.day)
+        # A smoothed score takes some rows to fall, and a detector that has learnt takes days.
+        learnt = age > _LEARNT_AFTER_DAYS * row.timing.day
+        lasts = _ECHO_DAYS * row.timing.day if learnt else 2 * row.timing.pause
+        echo = row.echoes[metric]
+        echo.side, echo.until = np.sign(reading - baseline), max(echo.until, row.now + int(lasts))
     episode.harmful = False
     for other in parts:
         episode.harmful |= other.harmful
