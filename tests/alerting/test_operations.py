@@ -283,3 +283,12 @@ def test_a_filling_disk_whose_readings_pause_is_still_one_alert():
     model = cv.create("random").fit(frame[: 2 * DAY])
     alerts = model.alerts(frame[5 * DAY :], frame[: 5 * DAY], AlertRule(min_rows=1))
     assert rows(alerts[alerts["days_left"].notna()], "start", "open") == [(5 * DAY + 201, True)]
+
+
+def test_the_lull_after_a_burst_is_an_outage_only_for_a_vm_that_never_rests():
+    burst = (1000, 1003, 2500), (1003, 1013, 0)
+    steady, resting = vm("steady", qps=(400, 10, *burst)), vm("resting", qps=(400, 10, *burst))
+    resting.loc[100:200, "qps"] = 0
+    found = detect(vm("busy", qps=(1500, 10)), steady, resting)
+    assert rows(found.alerts, "entity", "severity") == [("steady", "critical"), ("resting", "info")]
+    assert found.alerts[0]["observed"] == 0

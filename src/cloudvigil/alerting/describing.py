@@ -117,6 +117,7 @@ class Describer:
         typical = np.abs(levels.median).mean(axis=0)
         mean = parts["change"] / np.maximum(parts["readings"], 1)
         worse = np.maximum(mean * self.scales["rise"], -mean * self.scales["fall"])
+        worse[worse < self.scales["least_change"]] = 0
         unit = deviation + typical / 10
         return np.divide(worse, unit, out=np.zeros_like(worse), where=unit > 0).max(axis=1)
 

@@ -259,6 +259,7 @@ def _counts(flagged: Flagged, flag: int, row: _Row) -> bool:
         not (scale.rise and scale.fall) or usual.low - margin <= reading <= usual.high + margin
     )
     if row.now < echo.until and harmless and echo.side * (reading - expected) <= margin:
+        echo.until = max(echo.until, row.now + int(row.timing.pause))
         return False
     if flagged.within_budget[flag]:
         return True
@@ -288,12 +289,13 @@ def _add_flagged(
         if not part.held:
             _keep_furthest(part, reading, expected)
         baseline = part.baseline + row.swing[metric]
-        same_way = (reading - expected) * (reading - baseline) > 0
-        if holder[metric] == NONE and same_way and blame[metric] >= least_blame:
+        side = np.sign(reading - baseline)
+        seen = side == np.sign(reading - expected) and blame[metric] >= least_blame
+        if holder[metric] == NONE and seen:
             found = harm(reading, baseline, row.scales[metric])
             if found >= SERIOUS and _can_hold(metric, row):
-                holder[metric] = number
-            else:
+                holder[metric], part.observed, part.expected = number, reading, baseline
+            elif side == np.sign(part.observed - part.expected):  # A lull after a burst is no loss.
                 _suffer(part, found, row)
 
 
