@@ -19,14 +19,17 @@ from speed.tables import speed_table
 from cloudvigil.cli.main import app
 from cloudvigil.core.plots import as_png
 from cloudvigil.experiments import Results
+from cloudvigil.experiments.ranking import ranking_blocks
+from cloudvigil.experiments.results import Selection
 from cloudvigil.experiments.runner import write_up
-from cloudvigil.experiments.write_up import report_of
 from cloudvigil.report import Table
 from cloudvigil.report.tables import as_markdown
 
 ROOT = Path(__file__).parents[1]
 RESULTS, PAGES = ROOT / "results", sorted(ROOT.glob("docs/*.md"))
 DEFAULT_DETECTOR = "fleet-detector"
+# The sets whose labelled incidents taught its shipped scorer.
+TRAINED_ON = ("smd", "asd", "jumpstarter", "cloud-monitoring")
 _PART = re.compile(r"^<!-- (?!end )(\S+) -->\n.*?^<!-- end -->\n", re.S | re.M)
 
 
@@ -46,14 +49,25 @@ def commit_leaderboard(folder):
     """Keep the numbers, tables and diagram of a run of `benchmarks/leaderboard`."""
     results, kept = Results(folder), RESULTS / "leaderboard"
     _commit_means(results, kept.name)
-    blocks = report_of(results).sections[0].blocks
-    named = {block.name.removeprefix("detectors-"): block for block in blocks}
-    ranks, pairs = named["ranks"], named["pairs"].cells
-    with_default = pairs[["Model", "Against"]].eq(DEFAULT_DETECTOR).any(axis=1)
-    (kept / "by-data.md").write_text(as_markdown(named["by-data"]))
-    (kept / "ranks.md").write_text(f"{ranks.caption}\n\n{as_markdown(ranks)}")
-    (kept / "default.md").write_text(_markdown(pairs[with_default]))
-    (ROOT / "docs/leaderboard.png").write_bytes(as_png(named["critical-difference"].figure))
+    jobs = results.of("detectors")
+    named = {block.name: block for block in ranking_blocks("all", jobs)}
+    (kept / "by-data.md").write_text(as_markdown(named["all-by-data"]))
+    (kept / "ranks.md").write_text(_captioned(named["all-ranks"]))
+
+    unseen = Selection(results, [job for job in jobs.jobs if job.dataset not in TRAINED_ON])
+    named = {block.name: block for block in ranking_blocks("unseen", unseen)}
+    ranks, pairs = named["unseen-ranks"], named["unseen-pairs"].cells
+    own = pairs[pairs[["Model", "Against"]].eq(DEFAULT_DETECTOR).any(axis=1)]
+    rival = own["Against"].where(own["Model"] == DEFAULT_DETECTOR, own["Model"])
+    better = ranks.cells["Model"].map(dict(zip(rival, own["Better"], strict=True)))
+    ranks.cells["Better of it and the default"] = better.fillna("")
+    (kept / "unseen.md").write_text(_captioned(ranks))
+    diagram = named["unseen-critical-difference"].figure
+    (ROOT / "docs/leaderboard.png").write_bytes(as_png(diagram))
+
+
+def _captioned(table):
+    return f"{table.caption}\n\n{as_markdown(table)}"
 
 
 def _commit_means(results, name):

@@ -60,7 +60,11 @@ class RunDifferences:
 
         numbers = self.numbers[~self.numbers["metric"].str.endswith("_seconds")]
         moved = numbers[numbers["verdict"] != "same"]
-        yield f"Numbers: {len(moved):,} of {len(numbers):,} differ. Timings are left out."
+        lone = moved["verdict"].isin(["only before", "only after"]).sum()
+        yield (
+            f"Numbers: {len(moved) - lone:,} of {len(numbers) - lone:,} differ, timings apart"
+            + (f"; {lone:,} more are in one run only." if lone else ".")
+        )
         for place, rows in moved.groupby(_PLACE[:-1], sort=False):
             experiment, dataset, model, setting = place
             heading = f"\n{experiment}: {' '.join(filter(None, [model, setting]))} on {dataset}"
