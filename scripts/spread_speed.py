@@ -35,7 +35,7 @@ if __name__ == "__main__":
         lambda: cv.FleetDetector().fit(past).alerts(latest, past),
         lambda: cv.FleetDetector().fit(few).alerts(few),
     )
-    forecaster = cv.FleetForecaster(samples=3000).fit(few)
+    forecaster = cv.FleetForecaster().fit(few)
     past, latest = split_by_time(cv.simulate(500, 14 * 288), 13 / 14)
     compare(
         "FleetForecaster, backtest, 500 VMs x 14 days x 5 minutes",

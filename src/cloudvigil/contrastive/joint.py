@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from itertools import islice
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -59,6 +59,8 @@ class JointDetector(Detector, Training):
     >>> model.score(cpu).flagged[[15, 35]].tolist()
     [False, True]
     """
+
+    needs_labels: ClassVar[bool] = True
 
     window: int = Field(default=64, ge=1, le=4096)
     """The rows behind each score."""

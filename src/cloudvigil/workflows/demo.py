@@ -25,7 +25,6 @@ from cloudvigil.workflows.forecast import forecast
 from cloudvigil.workflows.sources import log
 
 _OUTPUTS = (REPORT, "fleet.csv", "detect", "forecast", "papers")
-_SAMPLES = 8000
 _INTRODUCTION = [
     "First the two commands for operators, on a week of six simulated VMs that have injected "
     "faults and bursts of ordinary work. Then each of the five papers, on simulated fleets and the "
@@ -50,10 +49,8 @@ def demo(out: Path, jobs: int | None, device: Device | None, overwrite: bool) ->
     verdict, table = against_the_faults(found.alerts, fleet)
     log.info(verdict)
     sections[0].blocks.extend([verdict, table])
-    log.info(
-        f"\n$ cloudvigil forecast {path} --metrics cpu --metrics memory --set samples={_SAMPLES}"
-    )
-    model = create("fleet-forecaster", samples=_SAMPLES, device=device or "auto")
+    log.info(f"\n$ cloudvigil forecast {path} --metrics cpu --metrics memory")
+    model = create("fleet-forecaster", device=device or "auto")
     outlook = forecast(path, model=model, metrics=["cpu", "memory"])
     sections.append(_saved("Forecast", outlook, out / "forecast", charts=1))
 

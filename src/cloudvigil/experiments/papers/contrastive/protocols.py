@@ -10,7 +10,6 @@ from pydantic import Field
 from cloudvigil.contrastive import JointDetector
 from cloudvigil.core.arrays import Array, Bools, Floats, Ints
 from cloudvigil.core.errors import InputError, suggest
-from cloudvigil.core.estimators.classifier import Classifier
 from cloudvigil.core.estimators.detector import Detector
 from cloudvigil.core.estimators.inputs import Batch
 from cloudvigil.core.tables.labels import Labels
@@ -62,7 +61,7 @@ class TimeSplit(Protocol):
         train, test, labels = self._parts(in_own_steps(data), seed)
         train, test = (jittered(part, self.jitter, rng) for part in (train, test))
         rows = self._measured_rows(test, labels, model)
-        taught = self.labels or isinstance(model, JointDetector | Classifier)
+        taught = self.labels or model.needs_labels
         shown = train["label"] if taught else None
         fit_seconds = cpu_seconds(model.fit, without_annotations(train), shown)
 
