@@ -340,7 +340,7 @@ if __name__ == "__main__":
     parser.add_argument("--work", type=Path, required=True, help="It grows to 0.6 GB a group.")
     parser.add_argument("--data-dir")
     parser.add_argument("--groups", type=int, default=8, help="Of 200,000 cases each.")
-    parser.add_argument("--rounds", type=int, default=54)
+    parser.add_argument("--rounds", type=int, default=48)
     parser.add_argument("--out", type=Path, default=PRETRAINED)
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)

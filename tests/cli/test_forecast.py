@@ -70,7 +70,7 @@ def test_a_month_of_daily_growth_gives_the_days_left_and_their_range(cli):
     cli("forecast", write("D", disk_used_pct=used), "--horizon", "30d", "--out", "out")
     (found,) = pd.read_csv("out/capacity.csv").itertuples()
     assert found.days_left in (11, 12)
-    assert 8 <= found.days_left_low <= found.days_left
+    assert 8 <= found.days_left_low <= found.days_left <= found.days_left_high
 
 
 def test_running_out_is_a_risk_and_being_idle_is_none(cli):

@@ -217,3 +217,18 @@ def test_monthly_rows_go_on_by_the_calendar_and_keep_rising(step):
     forecast = forecast_of(frame[:40], 12).to_frame()
     assert forecast["time"].tolist() == frame["time"][40:].tolist()
     np.testing.assert_allclose(forecast["median"], 60 + np.arange(12), atol=2)
+
+
+def test_a_long_horizon_keeps_short_daily_and_weekly_peaks():
+    rows = np.arange(42 * 288)
+    load = 20 + 30 * (rows % 288 == 40) + 60 * (np.abs(rows % 2016 - 700) < 3)
+    forecast = forecast_of(one_series((load + noise(len(rows)))[: 28 * 288]), 14 * 288)
+    np.testing.assert_allclose(forecast.median.ravel(), load[28 * 288 :], atol=10, rtol=0.05)
+
+
+@pytest.mark.parametrize(("ran_last_week", "peak"), [(True, 80), (False, 20)])
+def test_a_weekly_job_is_foreseen_while_it_keeps_running(ran_last_week, peak):
+    rows = np.arange(-23 * 288, 0)
+    job = (np.abs(rows % 2016 - 12) < 3) & (ran_last_week | (rows < -2016))
+    median = forecast_of(one_series(20 + 60 * job + noise(len(rows))), 24).median.ravel()
+    np.testing.assert_allclose(median[[5, 12, 19]], [20, peak, 20], atol=4)

@@ -1,4 +1,4 @@
-"""What is not left to the network: impossible readings, and impossible forecasts."""
+"""What is not left to the network: impossible readings and forecasts, and weekly jobs."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,12 +9,14 @@ from cloudvigil.core.arrays import Bools, Floats
 from cloudvigil.core.compiled import compiled
 from cloudvigil.core.estimators.series import Series
 from cloudvigil.core.tables.meaning import Meaning
-from cloudvigil.fleet.forecaster.past import LEAST_ROWS
+from cloudvigil.fleet.forecaster.past import LEAST_ROWS, middle
 
 GLITCH_ROWS = 2016
 
 _LEAST_PRECEDENTS = 3
 _OVERSHOOT = 1.5
+_DAY, _WEEK = 86_400 * 10**9, 604_800 * 10**9
+_MOST_WEEKS, _STANDS_OUT, _ALIKE = 3, 8.0, 0.6
 
 
 def without_glitches(series: Series, ratio: float | None) -> Series:
@@ -23,6 +25,37 @@ def without_glitches(series: Series, ratio: float | None) -> Series:
         return series
     fallback = np.where(glitches[0], np.median(series.values[:LEAST_ROWS], axis=0), series.fallback)
     return replace(series, readings=np.where(glitches, np.nan, series.readings), fallback=fallback)
+
+
+def add_weekly_peaks(found: Floats, seen: Floats, duration: int) -> None:
+    """Give one forecast any peak that it lacks, and that each of the last weeks had alike.
+
+    A brief weekly job has too few precedents for the network to trust it. Daily jobs are left to
+    the network, which sees sooner that one has stopped.
+    """
+    day, week, steps = _DAY // duration, _WEEK // duration, found.shape[1]
+    if (
+        _DAY % duration
+        or day < 24
+        or (weeks := min(_MOST_WEEKS, (len(seen) - day // 2) // week)) < 2
+    ):
+        return
+    before = np.arange(-(day // 2), 0)
+    rows = np.append(before, np.arange(steps) % week)
+    earlier = seen[len(seen) + rows - week * np.arange(1, weeks + 1)[:, None]]
+    lacking = earlier - np.concatenate([seen[before], found[1]])
+    # Growth and shifts of level are taken out, as the median over the last half day.
+    size = max(1, len(before) // 12)
+    blocks = np.arange(steps) // size
+    windows = size * (np.arange(blocks[-1] + 1)[:, None] + np.arange(12))
+    shift = middle(np.sort(lacking[:, windows].swapaxes(-1, -2)))[:, blocks]
+    lacking = lacking[:, len(before) :] - shift
+    least, most = lacking.min(axis=0), lacking.max(axis=0)
+
+    noise = np.abs(earlier[0] - earlier[1]).mean(axis=0)
+    day_before = seen[len(seen) + rows[len(before) :] - week - day]
+    weekly = earlier[0, len(before) :] - day_before > least / 2
+    found += np.where((least > _STANDS_OUT * noise) & (least > _ALIKE * most) & weekly, least, 0)
 
 
 def keep_within_bounds(found: Floats, seen: Floats, meanings: Sequence[Meaning]) -> None:

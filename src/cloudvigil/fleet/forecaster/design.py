@@ -87,7 +87,7 @@ class Design:
     glitch_ratio: float | None = 200.0
     """A reading this many times larger than nearly all before it is ignored."""
     keeps_bounds: bool = True
-    """Whether forecasts are narrowed to what the metric can be."""
+    """Whether forecasts get weekly peaks, and are narrowed to what the metric can be."""
 
     trials: int = 16
     trial_spacing: int = 19

@@ -18,7 +18,12 @@ from cloudvigil.core.estimators.series import Series
 from cloudvigil.core.saving.registry import register
 from cloudvigil.core.saving.storage import read_folder
 from cloudvigil.fleet.forecaster import coarse, training
-from cloudvigil.fleet.forecaster.bounds import GLITCH_ROWS, keep_within_bounds, without_glitches
+from cloudvigil.fleet.forecaster.bounds import (
+    GLITCH_ROWS,
+    add_weekly_peaks,
+    keep_within_bounds,
+    without_glitches,
+)
 from cloudvigil.fleet.forecaster.design import Calendar, Design
 from cloudvigil.fleet.forecaster.examples import Examples
 from cloudvigil.fleet.forecaster.features import FeatureMaker, companions_in, with_every_feature
@@ -191,10 +196,12 @@ class FleetForecaster(Forecaster):
         found, meanings = self._unbounded(fleet, origins), list(self.meanings.values())
         if not self._maker.design.keeps_bounds:
             return found
+        reach = self.reach
         for series, rows, statistics in zip(fleet, origins, found, strict=True):
             for index, row in enumerate(rows):
-                seen = series.values[: row + 1][-self._maker.history :]
-                keep_within_bounds(statistics[:, index], seen, meanings)
+                seen = series.values[: row + 1][-reach:]
+                add_weekly_peaks(statistics[:, index], seen, self.inputs.duration)
+                keep_within_bounds(statistics[:, index], seen[-self._maker.history :], meanings)
         return found
 
     def _unbounded(self, fleet: Sequence[Series], origins: Sequence[Ints]) -> list[Floats]:

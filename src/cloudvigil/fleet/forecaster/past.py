@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -81,7 +82,7 @@ class Past:
         arrays: dict[str, Array] = {name: getattr(self, name)[chosen] for name in names}
         return replace(self, companions=(np.cumsum(chosen) - 1)[self.companions[chosen]], **arrays)
 
-    @property
+    @cached_property
     def inverse_scale(self) -> Floats:
         """0 for a series that has never moved."""
         return 1 / np.where(self.scale > 0, self.scale, np.inf)
@@ -89,7 +90,8 @@ class Past:
     def scaled(self, values: Floats) -> Floats:
         """`values`, which have a row per case, in scales from the case's level."""
         by_case = (-1,) + (1,) * (values.ndim - 1)
-        scaled = (values - self.centre.reshape(by_case)) * self.inverse_scale.reshape(by_case)
+        scaled = values - self.centre.reshape(by_case)
+        scaled *= self.inverse_scale.reshape(by_case)
         return scaled.clip(-LARGEST, LARGEST, out=scaled).astype(np.float32)
 
     def rows_back(self, span: int, stride: int = 1) -> Ints:
