@@ -33,7 +33,7 @@ def test_an_alert_is_repeated_under_the_same_labels_and_then_ended(alerting, ale
     }
     assert all(one["labels"] == labels for one in alerts)
     assert "endsAt" not in first
-    assert [one["endsAt"] for one in alerts if "endsAt" in one] == [stamp(306)] * 2
+    assert [one["endsAt"] for one in alerts if "endsAt" in one] == [stamp(304)] * 2
     assert float(last["annotations"]["score"]) > float(first["annotations"]["score"]) > 1
 
 
@@ -98,7 +98,7 @@ def test_an_end_is_repeated_to_every_member_for_five_minutes(alerting, alertmana
         alerting.poll(step)
         return [{one["endsAt"] for one in of("a", member)} for member in (other, alertmanager)]
 
-    end = {stamp(306)}
+    end = {stamp(304)}
     with closing(StandInAlertmanager()) as other:
         alerting.start(alertmanagers=[other.url, alertmanager.url]).poll(300)
         other.failure = DOWN
@@ -112,7 +112,7 @@ def test_an_end_is_repeated_to_every_member_for_five_minutes(alerting, alertmana
 
 def test_an_alert_that_fired_just_before_a_kill_is_ended(alerting, alertmanager):
     alerting.start(checkpoint_every=0).poll(297, 300).start().poll(330)
-    assert of("a", alertmanager)[-1]["endsAt"] == stamp(306)
+    assert of("a", alertmanager)[-1]["endsAt"] == stamp(304)
 
 
 @pytest.mark.parametrize(
@@ -136,7 +136,7 @@ def test_what_passed_while_it_was_down_still_fires_once(alerting, alertmanager):
     alerting.start().poll(341, 342)
     assert "endsAt" in of("a", alertmanager)[-1]
     (missed,) = of("b", alertmanager)
-    assert ("endsAt" in missed, missed["annotations"]["end"]) == (False, stamp(316))
+    assert ("endsAt" in missed, missed["annotations"]["end"]) == (False, stamp(314))
 
 
 def test_a_refused_alert_holds_up_no_other(alerting, alertmanager):

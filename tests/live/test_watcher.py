@@ -109,10 +109,10 @@ def test_an_anomaly_that_outlasts_an_outage_stays_one_incident(watch, prometheus
     lines = watch.start().poll(*polls, 400).lines
     ends = [(line["entity"], line["end"]) for line in lines if line["event"] == "resolved"]
     assert sorted(one for one in ends if one[0]) == [
-        ("a", stamp(346)),
+        ("a", stamp(344)),
         ("b", stamp(304)),
         ("c", stamp(304)),
-        ("c", stamp(357)),
+        ("c", stamp(355)),
     ]
 
 
