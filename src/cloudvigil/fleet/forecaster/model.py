@@ -54,7 +54,7 @@ class FleetForecaster(Forecaster):
     >>> import numpy as np
     >>> import cloudvigil as cv
     >>> disk = 50 + 0.5 * np.arange(40.0)[:, None]
-    >>> forecast = cv.FleetForecaster(horizon=10).fit(disk).forecast(disk)
+    >>> forecast = cv.FleetForecaster(horizon=9).fit(disk).forecast(disk)
     >>> round(float(forecast.median[0, -1, 0]))
     74
     """
