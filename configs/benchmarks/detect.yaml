@@ -1,3 +1,4 @@
+# The shipped scorer was trained on SMD and ASD. scripts/scorer/evaluate.py leaves each set out.
 title: Detection without labels, and alerts, on SMD, ASD and NAB
 seeds: 3
 

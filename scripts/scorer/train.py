@@ -18,7 +18,7 @@ import torch
 import cloudvigil as cv
 from cloudvigil import evidence
 from cloudvigil.core.tables.labels import Labels
-from cloudvigil.data import load_dataset
+from cloudvigil.data import FAULTS, load_dataset
 from cloudvigil.evidence.pooling import CHANNELS
 from cloudvigil.fleet.detector.scorer import MonotoneScorer
 from cloudvigil.metrics import runs
@@ -27,7 +27,8 @@ from cloudvigil.preprocessing import split_by_time
 SHIPPED = Path(evidence.__file__).parents[1] / "fleet" / "detector" / "scorer.safetensors"
 
 # Each source's weight in the loss, which its machines share equally.
-SOURCES = {"smd": 1, "asd": 1, "jumpstarter": 1, "cloud-monitoring": 0.4, "generated": 0.25}
+SOURCES = {"smd": 1, "asd": 1, "jumpstarter": 1, "cloud-monitoring": 0.4}
+SOURCES |= {"generated": 0.2, "simulated": 0.12}
 GENERATED_MACHINES = 120
 POSITIVES, NEGATIVES, POSITIVE_WEIGHT = 400, 1600, 0.15
 NETWORKS, UNITS, UPDATES, BATCH = 3, 10, 600, 1024
@@ -37,7 +38,11 @@ def machines(source):
     """Each machine's name, and a function that gives its rows."""
     if source == "generated":
         return [(seed, lambda s=seed: generated.machine(s)) for seed in range(GENERATED_MACHINES)]
-    return [(name, lambda vm=vm: vm) for name, vm in load_dataset(source).by_entity()]
+    if source == "simulated":  # With a seed that no config uses.
+        fleet = cv.simulate(30, 4500, faults=list(FAULTS), clean_share=1 / 3, seed=987_654)
+    else:
+        fleet = load_dataset(source)
+    return [(name, lambda vm=vm: vm) for name, vm in fleet.by_entity()]
 
 
 def split(vm):

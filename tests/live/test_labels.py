@@ -1,4 +1,4 @@
-"""Labels that operators append reach an adaptive classifier."""
+"""Labels that operators append reach an adaptive classifier, or FleetDetector."""
 
 import json
 
@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from stand_ins import at, fleet, stamp
 
+import cloudvigil as cv
 from cloudvigil.dqn import AdaptiveClassifier
 
 SETTINGS = {
@@ -94,3 +95,16 @@ def test_a_replaced_file_is_read_from_its_start(learning):
     single = json.dumps({"entity": "b", "time": at(690), "label": 0})
     (learning.folder / "labels.jsonl").write_text(single)
     assert counts(learning.poll(702)) == (6, 0)
+
+
+def test_marks_move_fleet_detectors_bar_for_their_vm_and_survive_a_restart(watch):
+    watch.start(labels="labels.jsonl", checkpoint_every=0).poll(300)
+    append(watch, f"{line('a', 280, 290)}\n{line('b', 280, 290, 'hog')}\n{line('c', 295, 400)}\n")
+    stream = watch.poll(301, 302).start().poll(303).watcher.scorer.stream
+    assert stream.scoring.state.memory["marks"].tolist() == [1, -0.5, 0]
+
+
+def test_a_model_that_cannot_learn_refuses_a_labels_file(watch, cli):
+    cv.create("robust-z").fit(fleet(200)).save(watch.folder / "plain")
+    refused = cli("watch", watch.config(model="plain", labels="labels.jsonl"), "--once")
+    assert (refused.code, "use fleet-detector or adaptive" in refused.err) == (2, True)

@@ -173,7 +173,6 @@ def test_once_says_by_its_exit_code_whether_the_fleet_was_seen(watch, prometheus
         ({"delay": "soon"}, "delay: 'soon' is no duration"),
         ({"listen": "9757"}, "listen"),
         ({"model": "nowhere"}, "holds no saved model"),
-        ({"labels": "labels.jsonl"}, "--model adaptive"),
         ({"prometheus": "http://127.0.0.1:1"}, "no query gives cpu, memory"),
     ],
 )

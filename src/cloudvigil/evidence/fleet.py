@@ -4,12 +4,12 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from cloudvigil.core.arrays import Floats, Ints
+from cloudvigil.core.arrays import Bools, Floats, Ints
 from cloudvigil.core.errors import DataWarning, InputError, listed
 from cloudvigil.core.estimators.inputs import Batch, Inputs
 from cloudvigil.core.per_vm import per_vm
@@ -20,13 +20,10 @@ from cloudvigil.evidence.rates import RATE
 from cloudvigil.evidence.relations import Relations
 from cloudvigil.evidence.residuals import Findings, Learnt, Memory, blank_memory, examine, learn
 from cloudvigil.evidence.seasonal import LEVEL, start_at
-from cloudvigil.evidence.state import Pace, Timeline, guess_rows_per_day, records
+from cloudvigil.evidence.state import Pace, Timeline, guess_rows_per_day, parts, records
 from cloudvigil.evidence.trend import TREND
 
 T = TypeVar("T")
-
-_CELLS_AT_ONCE = 40_000
-"""Few enough for the residuals to stay in the processor's cache."""
 
 
 @storable("evidence")
@@ -73,7 +70,7 @@ class Evidence:
     ...         return np.concatenate([abs(found.departure).max(axis=1) for *_, found in parts])
     >>> noise = np.random.default_rng(0).normal(50, 1, 500)
     >>> LargestDeparture().fit(noise).score([50, 70]).values.round()
-    array([ 0., 19.], dtype=float32)
+    array([ 0., 16.], dtype=float32)
     """
 
     inputs: Inputs
@@ -131,7 +128,7 @@ class Evidence:
 
         rates, spreads = records(memory["rates"], RATE), records(memory["trends"], TREND)["spread"]
         gauges = rates["direction"] == 0
-        peers = Peers.find(values, timeline, rates["origin"], spreads * gauges, evidence.pace)
+        peers = Peers.find(values, timeline, rates["origin"], spreads * gauges)
         return replace(evidence, peers=peers), {
             vm: fit[2] for vm, fit in zip(by_vm, fits, strict=True)
         }
@@ -142,7 +139,7 @@ class Evidence:
         return Pace.of(self.rows_per_day, self.warm_up, self.inputs.dated)
 
     @property
-    def learnt(self) -> Any:
+    def learnt(self) -> Bools:
         """Which places hold a VM that was learnt from."""
         return self.memory["place"] >= 0
 
@@ -169,15 +166,13 @@ class Evidence:
         values, timeline = self._rows(batch)
         self._lend(values, timeline, batch.memory)
         against_peers = self._against_peers(batch)
-        size = max(_CELLS_AT_ONCE // (values.shape[1] + 20), 1)
-        for start in range(0, max(len(values), 1), size):
-            rows = slice(start, start + size)
+        for rows in parts(*values.shape):
             part = timeline.take(rows)
             found = examine(values[rows], part, batch.memory, self.relations, self.pace)
             if against_peers is not None:
                 residuals, peers_say = (array[rows] for array in against_peers)
                 apart = divergences(residuals, part.vms, batch.memory["divergences"], self.pace)
-                np.copyto(found.expected, values[rows] - peers_say, where=apart > 1)
+                np.copyto(found.expected, peers_say, where=apart > 1)
                 np.maximum(found.slow, apart, out=found.slow)
             yield rows, part, found
 
@@ -196,7 +191,7 @@ class Evidence:
         return (ticks + self.inputs.step // 2) // self.inputs.step
 
     def _against_peers(self, batch: Batch) -> tuple[Floats, Floats] | None:
-        """For `batch.ends`, the residuals of the rows before them, and those in their own units."""
+        """For `batch.ends`, the residuals of the rows before them, and what their peers implied."""
         if (self.peers.domains == NO_DOMAIN).all():
             return None
         places = self.inputs.places(batch.data.entities)[batch.data.codes]
@@ -206,7 +201,7 @@ class Evidence:
         residuals = residuals[batch.ends - 1]
         residuals[batch.depth[batch.ends] == 0] = np.nan
         units = (self.peers.lines[..., 2] * self.peers.spreads).astype(np.float32)
-        return residuals, residuals * units[places[batch.ends]]
+        return residuals, batch.raw[batch.ends - 1] - residuals * units[places[batch.ends]]
 
     def _lend(self, values: Floats, timeline: Timeline, memory: Memory) -> None:
         """Start each VM that has sent no row before from the baseline of a peer, if it has any."""

@@ -55,9 +55,7 @@ class Peers:
         return cls(np.full(vms, NO_DOMAIN), np.zeros(vms, bool), centres, spreads, lines, extremes)
 
     @classmethod
-    def find(
-        cls, values: Floats, timeline: Timeline, centres: Floats, spreads: Floats, pace: Pace
-    ) -> Self:
+    def find(cls, values: Floats, timeline: Timeline, centres: Floats, spreads: Floats) -> Self:
         """Learn from training rows. A spread of 0 leaves a metric out."""
         peers = cls.none(*centres.shape)
         peers.centres[:], peers.spreads[:] = centres, spreads

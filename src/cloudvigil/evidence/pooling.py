@@ -96,8 +96,13 @@ def blank_spans(vms: int) -> Array:
 
 
 def usual_features(features: Floats) -> Floats:
-    """What is taken off a VM's features: most of their 99th percentiles in its ordinary rows."""
-    return 0.8 * np.sort(features.T)[:, int(0.99 * (len(features) - 1))]
+    """What is taken off a VM's features: most of their 99th percentiles in its ordinary rows.
+
+    The peak of a typical stretch of rows caps them, since one glitch lingers for many rows.
+    """
+    peaks = [part.max(axis=0) for part in np.array_split(features, min(5, len(features)))]
+    percentiles = np.sort(features.T)[:, int(0.99 * (len(features) - 1))]
+    return 0.8 * np.minimum(percentiles, np.median(peaks, axis=0))
 
 
 def over_time(pools: Floats, timeline: Timeline, state: Array, usual: Floats) -> Floats:

@@ -17,7 +17,7 @@ RATE = fields(
     "direction",  # 1 for a total that rises, -1 for one that falls, 0 for a gauge
     "origin",
     "total",  # the latest reading, or during a setback what it should have been
-    "step",  # that reading's time
+    "step",  # that reading's time; exactly 0 only before the first
     "setback",  # the rows for which the total has been behind
 )
 _SETBACK_HOURS = 2

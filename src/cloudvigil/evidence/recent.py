@@ -37,7 +37,7 @@ def recent_residuals(
 def _follow(
     readings: Floats, seasonal: Seasonal, timeline: Timeline, state: Array, found: Floats
 ) -> None:
-    expected, scores, deviations, _ = seasonal
+    _, nearest, scores, deviations, _ = seasonal
     for t in range(len(scores)):
         vm = timeline.vms[t]
         for k in range(scores.shape[1]):
@@ -46,11 +46,9 @@ def _follow(
                 for place in range(len(NAMES)):
                     found[t, k, place] = np.nan
                 continue
-            reading = expected[t, k] + clipped(
-                readings[t, k] - expected[t, k], LARGEST_Z * deviation
-            )
+            reading = nearest[t, k] + clipped(readings[t, k] - nearest[t, k], LARGEST_Z * deviation)
             if timeline.after_gap[t]:
-                own.reading, own.z, own.drift = expected[t, k], 0, 0
+                own.reading, own.z, own.drift = nearest[t, k], 0, 0
             jump = z - own.z
             if deviation:
                 jump = middle(jump, clipped((reading - own.reading) / deviation, LARGEST_Z), 0)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from cloudvigil.core.arrays import Array, Bools, Floats
 from cloudvigil.evidence import pooling
@@ -21,7 +22,7 @@ from cloudvigil.evidence.seasonal import (
     habitual,
     seasonal_residuals,
 )
-from cloudvigil.evidence.state import Pace, Timeline, blank, records
+from cloudvigil.evidence.state import Pace, Timeline, blank, parts, records
 from cloudvigil.evidence.trend import TREND, trends
 
 Memory = dict[str, Array]
@@ -72,7 +73,9 @@ def examine(
     """The evidence about these rows, from which `memory` then learns."""
     readings, base, gain = to_readings(values, timeline, memory["rates"], pace)
     seasonal, excess = _against_own_past(readings, timeline, memory, pace)
-    residuals = _residuals(readings, seasonal, timeline, memory, relations)
+    residuals = np.empty((*values.shape, len(pooling.RESIDUALS)), np.float32)
+    recent_residuals(readings, seasonal, timeline, memory["recent"], residuals)
+    relations.residuals(readings, timeline, memory["place"], memory["scaled"], residuals)
     pools = pooling.pooled(
         residuals, excess, timeline.vms, ~habitual(seasonal), memory["variances"], pace
     )
@@ -86,16 +89,6 @@ def _against_own_past(
 ) -> tuple[Seasonal, Floats]:
     excess, band = past_ranges(readings, timeline, memory["ranges"], memory["hours"], pace)
     return seasonal_residuals(readings, band, timeline, memory, pace), excess
-
-
-def _residuals(
-    readings: Floats, seasonal: Seasonal, timeline: Timeline, memory: Memory, relations: Relations
-) -> Floats:
-    found = np.empty((*readings.shape, len(pooling.RESIDUALS)), np.float32)
-    recent_residuals(readings, seasonal, timeline, memory["recent"], found)
-    places, latest = memory["place"], memory["scaled"]
-    relations.residuals(readings, timeline, places, latest, found)
-    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,15 +116,25 @@ def learn(values: Floats, timeline: Timeline, pace: Pace, seed: int) -> Learnt:
     readings = _centred(values, timeline, memory["rates"], pace)
     levels, trend = records(memory["levels"], LEVEL)[0], records(memory["trends"], TREND)[0]
     rounding = 1e-13 * np.abs(np.nan_to_num(values[len(values) // 2]))
-    levels["least_deviation"] = np.maximum(_usual_size(np.diff(readings, axis=0)) / 6, rounding)
+    levels["least_deviation"] = np.maximum(_usual_size(_changes(readings, 1)) / 6, rounding)
     enough = np.count_nonzero(~np.isnan(readings), axis=0) >= 10
     lag = min(round(LEVEL_HOURS * pace.hour / 2), len(readings) // 4)
-    levels["swing"] = levels["variance"] = _usual_size(readings[lag:] - readings[:-lag]) ** 2 / 2
-    for _ in range(2):
+    levels["swing"] = levels["variance"] = _usual_size(_changes(readings, lag)) ** 2 / 2
+    residuals = np.empty((*values.shape, len(pooling.RESIDUALS)), np.float32)
+    excess, departure = [], np.empty(values.shape, np.float32)
+    teaching, spans = np.empty(len(values), bool), parts(*values.shape)
+    for second in (False, True):
         levels["count"], levels["step"] = enough * pace.warm_up, timeline.steps[0]
-        seasonal, excess = _against_own_past(readings, timeline, memory, pace)
+        for rows in spans:
+            own = readings[rows], timeline.take(rows)
+            seasonal, beyond = _against_own_past(*own, memory, pace)
+            if second:
+                recent_residuals(own[0], seasonal, own[1], memory["recent"], residuals[rows])
+                departure[rows], teaching[rows] = seasonal.departure, ~habitual(seasonal)
+                excess.append(beyond)
 
-    incidents = _in_runs(np.abs(seasonal.z) > _INCIDENT_Z, LASTING_ROWS)
+    z = residuals[..., 0]
+    incidents = _in_runs((z > _INCIDENT_Z) | (z < -_INCIDENT_Z), LASTING_ROWS)
     troubled = np.convolve(incidents.any(axis=1), np.ones(_AFTERMATH_ROWS))[: len(values)] > 0
     ordinary = ~troubled if troubled.mean() < 0.7 else np.ones(len(values), bool)
     ordinary[: min(round(24 * pace.hour), len(values) // 5)] = False
@@ -140,20 +143,23 @@ def learn(values: Floats, timeline: Timeline, pace: Pace, seed: int) -> Learnt:
     trend["spread"], trend["count"] = _usual_size(readings[sample]), np.where(enough, np.inf, 0)
     relations = Relations.fit(readings[sample], trend["spread"], seed)
     memory["place"][0] = 0
-    residuals = _residuals(readings, seasonal, timeline, memory, relations)
+    relations.residuals(readings, timeline, memory["place"], memory["scaled"], residuals)
     scales = _usual_size(residuals[sample].reshape(len(sample), -1)).reshape(
         1, *residuals.shape[1:]
     )
     scales[..., :-2] = np.maximum(scales[..., :-2], _NOISE_SCALES[:-2] / 4)
     scales[..., -2:] = np.maximum(scales[..., -2:], 0.02)
     memory["variances"] = pooling.variances_for(scales)
-    pools = pooling.pooled(
-        residuals, excess, timeline.vms, ~habitual(seasonal), memory["variances"], pace
-    )
-    features = pooling.over_time(pools, timeline, memory["spans"], memory["usual"])
+    pools = [
+        pooling.pooled(
+            residuals[rows], beyond, timeline.vms[rows], teaching[rows], memory["variances"], pace
+        )
+        for rows, beyond in zip(spans, excess, strict=True)
+    ]
+    features = pooling.over_time(np.vstack(pools), timeline, memory["spans"], memory["usual"])
     memory["usual"][0] = pooling.usual_features(features[sample])
     features -= memory["usual"]
-    return Learnt(memory, relations, timeline, pace, features, seasonal.departure, ordinary)
+    return Learnt(memory, relations, timeline, pace, features, departure, ordinary)
 
 
 def _centred(values: Floats, timeline: Timeline, state: Array, pace: Pace) -> Floats:
@@ -167,7 +173,14 @@ def _centred(values: Floats, timeline: Timeline, state: Array, pace: Pace) -> Fl
     known, metrics = np.count_nonzero(~np.isnan(ordered), axis=1), np.arange(len(ordered))
     middle = ordered[metrics, (known - 1) // 2] / 2 + ordered[metrics, known // 2] / 2
     rates["origin"] = np.nan_to_num(middle)
-    return to_readings(values, timeline, state, pace)[0]
+    spans = parts(*values.shape)
+    return np.vstack([to_readings(values[at], timeline.take(at), state, pace)[0] for at in spans])
+
+
+def _changes(readings: Floats, lag: int) -> Floats:
+    """Each reading less the latest one that is at least `lag` rows older."""
+    held = pd.DataFrame(readings).ffill().to_numpy() if np.isnan(readings).any() else readings
+    return readings[lag:] - held[:-lag]
 
 
 def _usual_size(residuals: Floats) -> Floats:
@@ -178,10 +191,11 @@ def _usual_size(residuals: Floats) -> Floats:
     sizes = np.abs(residuals)
     starts = np.linspace(0, len(sizes), min(7, len(sizes)), endpoint=False).astype(int)
     peaks = np.sort(np.nan_to_num(np.fmax.reduceat(sizes, starts)), axis=0)
-    typical = peaks[len(peaks) // 2]
-    known = ~np.isnan(sizes)
-    sizes = np.fmin(sizes, np.where(typical > 0, 1.5 * typical, peaks[-min(3, len(peaks))])) * known
-    return np.sqrt(np.einsum("ij,ij->j", sizes, sizes) / np.maximum(known.sum(axis=0), 1))
+    typical, missing = peaks[len(peaks) // 2], np.isnan(sizes)
+    np.fmin(sizes, np.where(typical > 0, 1.5 * typical, peaks[-min(3, len(peaks))]), out=sizes)
+    sizes[missing] = 0
+    count = np.maximum(len(sizes) - missing.sum(axis=0), 1)
+    return np.sqrt(np.einsum("ij,ij->j", sizes, sizes) / count)
 
 
 def _in_runs(marked: Bools, rows: int) -> Bools:

@@ -2,8 +2,8 @@
 
     forecast  = level + the median over five days of (x - moving mean) at this time of day
     z         = (x - forecast) / deviation
-    expected  = the forecast or, if the weekly band reaches far from it, their nearest point
-    departure = (x - expected) / max(deviation, 0.4 * the largest residual usual at this time)
+    nearest   = the forecast or, if the weekly band reaches far from it, their point nearest to x
+    departure = (x - nearest) / max(deviation, 0.4 * the largest residual usual at this time)
 
 Level and deviation learn from residuals clipped at four deviations, so an incident hardly moves
 them. A departure that settles becomes the new level, and going back from it is no departure.
@@ -17,6 +17,7 @@ import numpy as np
 from cloudvigil.core.arrays import Array, Bools, Floats
 from cloudvigil.evidence.state import (
     LARGEST_Z,
+    TINY,
     Pace,
     Timeline,
     clipped,
@@ -44,6 +45,8 @@ LEVEL = fields(
     "least_deviation",
     "swing",  # the variance around the mean
     "first_move",  # of a metric that has no variance yet
+    "in_band",  # how far from the forecast the weekly band has lately explained the readings
+    "last_in_band",
     # A departure
     "far_rows",
     "drag",  # how far it has pulled the level
@@ -73,6 +76,8 @@ class Seasonal(NamedTuple):
     """By row and metric. NaN for a missing reading, and during a metric's warm-up."""
 
     expected: Floats
+    """From earlier rows alone: the forecast, moved into the weekly band if they lay there."""
+    nearest: Floats
     z: Floats
     deviation: Floats
     """The size of one unit of `z`. It is 0 for a metric that has never varied."""
@@ -95,7 +100,7 @@ def seasonal_residuals(
 ) -> Seasonal:
     """Compare each reading with its forecast, then learn from it."""
     found = Seasonal(
-        np.full(readings.shape, np.nan), *np.full((3, *readings.shape), np.nan, np.float32)
+        *np.full((2, *readings.shape), np.nan), *np.full((3, *readings.shape), np.nan, np.float32)
     )
     levels, peaks = records(memory["levels"], LEVEL), records(memory["peaks"], PEAK)
     _follow(readings, band, timeline, levels, memory["profile"], peaks, pace, found)
@@ -123,7 +128,7 @@ def _follow(
     pace: Pace,
     found: Seasonal,
 ) -> None:
-    expected, z, deviations, departures = found
+    expected, nearests, z, deviations, departures = found
     for t in range(len(readings)):
         vm, step, now = timeline.vms[t], timeline.steps[t], timeline.days[t] * pace.slots
         now = math.floor(now)
@@ -143,6 +148,7 @@ def _follow(
             if own.count <= 3:
                 _start(own, x)
                 continue
+            foreseen = own.level + own.offset + own.in_band
             if timeline.after_gap[t] or not 0 < elapsed <= _SETTLE_HOURS * pace.hour:
                 _resume(own, x - own.offset, elapsed, pace.hour)
                 elapsed = 1
@@ -158,11 +164,13 @@ def _follow(
             nearest = min(max(x, low), high)
             residual = x - nearest
             if own.count > pace.warm_up:
-                expected[t, k], deviations[t, k] = nearest, deviation
+                expected[t, k], nearests[t, k], deviations[t, k] = foreseen, nearest, deviation
                 z[t, k] = clipped((x - forecast) / deviation, LARGEST_Z) if x != forecast else 0
                 departures[t, k] = clipped(residual / unit, LARGEST_Z) if residual else 0
 
-            own.slot_rows += 1
+            habit = nearest - forecast if abs(residual) <= FAR * unit else own.in_band
+            own.in_band += (middle(habit, own.last_in_band, 0) - own.in_band) / 3 + TINY
+            own.slot_rows, own.last_in_band = own.slot_rows + 1, habit
             own.slot_peak = max(own.slot_peak, abs(residual))
             so_far = profile[vm, slot, k, today] if own.slot_rows > 1 else 0
             profile[vm, slot, k, today] = so_far + (x - own.mean - so_far) / own.slot_rows
@@ -204,10 +212,11 @@ def _recover(own: Any, level: float, far: float, pace: Pace) -> None:
 
 @inlined
 def _learn_variance(own: Any, x: float, residual: float, deviation: float, pace: Pace) -> None:
-    if own.variance == 0 and residual and (not own.far_rows or own.count <= pace.warm_up):
+    if own.variance == 0:
         # One move of a constant metric may be a glitch. The smaller of two gives it a scale.
-        own.variance = (min(abs(residual), own.first_move) / 10) ** 2
-        own.first_move = abs(residual)
+        if abs(residual) > FAR * deviation and (not own.far_rows or own.count <= pace.warm_up):
+            own.variance = (min(abs(residual), own.first_move) / 10) ** 2
+            own.first_move = abs(residual)
         return
     lasting = own.far_rows >= LASTING_ROWS and own.count > pace.warm_up
     rate = 1 / min(own.count, _VARIANCE_DAYS * 24 * pace.hour)

@@ -12,7 +12,7 @@ LARGEST_Z = 300.0
 """No residual counts as more deviations than this, which bounds what a glitch can do."""
 TINY = 1e-18
 """Added to what fades, since the processor is slow with numbers that are almost zero."""
-_MOST_SLOTS = 144
+_MOST_SLOTS, _CELLS_AT_ONCE = 144, 40_000
 _USUAL_DAYS = (24, 96, 144, 288, 720, 1440, 2880, 5760)
 """Rows in a day at the usual sampling steps, from an hour to 15 seconds."""
 
@@ -51,6 +51,12 @@ class Timeline(NamedTuple):
     def take(self, rows: slice | Ints | Bools) -> "Timeline":
         """These rows alone."""
         return Timeline(self.vms[rows], self.steps[rows], self.days[rows], self.after_gap[rows])
+
+
+def parts(rows: int, metrics: int) -> list[slice]:
+    """Rows, few enough at a time for their residuals to stay in the processor's cache."""
+    size = max(_CELLS_AT_ONCE // (metrics + 20), 1)
+    return [slice(start, start + size) for start in range(0, max(rows, 1), size)]
 
 
 def fields(*names: str, kind: type = np.float64) -> np.dtype[Any]:

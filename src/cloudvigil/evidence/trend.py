@@ -31,7 +31,7 @@ def trends(seasonal: Seasonal, timeline: Timeline, state: Array, pace: Pace) -> 
 def _follow(
     seasonal: Seasonal, timeline: Timeline, state: Array, pace: Pace, found: Floats
 ) -> None:
-    expected, scores, deviations, departures = seasonal
+    expected, nearest, scores, deviations, departures = seasonal
     span, last_hours = _DAYS * 24 * pace.hour, 3 * pace.hour
     for t in range(len(scores)):
         vm = timeline.vms[t]
@@ -39,11 +39,11 @@ def _follow(
             z, deviation, own = scores[t, k], deviations[t, k], state[vm, k]
             if math.isnan(z):
                 continue
-            away = expected[t, k] - own.centre
+            away = nearest[t, k] - own.centre
             if own.count < 24 * pace.hour:  # A VM that was not in training, on its first day.
                 own.count += 1
                 own.centre += away / own.count
-                square = away * (expected[t, k] - own.centre)
+                square = away * (nearest[t, k] - own.centre)
                 own.spread = math.sqrt(own.spread**2 + (square - own.spread**2) / own.count)
                 continue
             if abs(z) > 3:  # A habit, or a step, is no trend.

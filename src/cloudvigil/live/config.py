@@ -71,7 +71,7 @@ class WatchConfig(Settings):
     """The VMs whose readings and expected bands are on that page, by name or by a pattern such as
     `db-*`. Each adds three series for each metric."""
     labels: Path | None = None
-    """A file that operators append labels to, for an `adaptive` model."""
+    """A file that operators append labels to, for `fleet-detector` or an `adaptive` model."""
     mitigation: MitigationSettings | None = None
     """With `{}`, a dry run of what could be done about each incident."""
     actions: Path = Path("actions")

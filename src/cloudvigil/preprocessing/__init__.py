@@ -12,7 +12,7 @@ from cloudvigil.preprocessing.features import (
 )
 from cloudvigil.preprocessing.grid import find_gaps, impute, steps_by_vm, to_grid
 from cloudvigil.preprocessing.novelty import NoveltyDetector
-from cloudvigil.preprocessing.scaling import Scaler, Scaling
+from cloudvigil.preprocessing.scaling import Scaler, Scaling, glitches
 from cloudvigil.preprocessing.splits import (
     contiguous_folds,
     hold_out_blocks,
@@ -35,6 +35,7 @@ __all__ = [
     "contiguous_folds",
     "counter_rate",
     "find_gaps",
+    "glitches",
     "hold_out_blocks",
     "hold_out_groups",
     "hold_out_latest",

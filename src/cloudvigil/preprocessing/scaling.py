@@ -6,11 +6,13 @@ from typing import Literal, Self
 
 import numpy as np
 
-from cloudvigil.core.arrays import Floats
+from cloudvigil.core.arrays import Bools, Floats
 from cloudvigil.core.saving.storage import storable
 
 Scaling = Literal["min-max", "z-score", "robust"]
 
+_ERROR_CODES = [2.0**bits - less for bits in (15, 16, 31, 32) for less in (0, 1)]
+_ERROR_CODES += [10.0**digits - 1 for digits in range(3, 10)]
 _MAD_PER_DEVIATION = NormalDist().inv_cdf(0.75)
 
 
@@ -76,3 +78,28 @@ class Scaler:
     def inverse(self, scaled: Floats) -> Floats:
         """From scaled units back to the user's."""
         return scaled * self.scale + self.offset
+
+
+def glitches(values: Floats) -> Bools:
+    """Find the rows with a reading, such as 65535, that would flatten all others when scaled.
+
+    It lies 20,000 times as far from its metric's central 98 % of readings as those are apart, which
+    real spikes seldom do. For a usual error code, such as 2^16 - 1 or -9999, 20 times is enough.
+
+    Parameters
+    ----------
+    values : numpy.ndarray
+        Rows by metrics, without empty cells.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cloudvigil.preprocessing import glitches
+    >>> np.flatnonzero(glitches(np.append(np.arange(200.0) % 7, 65535)[:, None]))
+    array([200])
+    """
+    low, high = np.quantile(values[:: 1 + len(values) // 5000], [0.01, 0.99], axis=0)
+    widths = np.maximum(values - high, low - values) / np.where(high > low, high - low, np.inf)
+    rows, columns = np.nonzero(widths > 20)
+    wrong = np.isin(np.abs(values[rows, columns]), _ERROR_CODES) | (widths[rows, columns] > 20_000)
+    return np.bincount(rows[wrong], minlength=len(values)) > 0

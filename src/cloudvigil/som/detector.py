@@ -18,7 +18,7 @@ from cloudvigil.core.saving.registry import register
 from cloudvigil.core.saving.storage import storable
 from cloudvigil.core.tables.labels import Labels
 from cloudvigil.core.tables.telemetry import Data
-from cloudvigil.preprocessing import NoveltyDetector, Scaler
+from cloudvigil.preprocessing import NoveltyDetector, Scaler, glitches
 from cloudvigil.som.domains import Domains, moments, profile
 from cloudvigil.som.map import Schedule, SelfOrganisingMap
 
@@ -151,6 +151,9 @@ class DomainSOM(NoveltyDetector):
 
     def _fit(self, batch: Batch, labels: Labels) -> None:
         batch = batch.keep(healthy_windows(batch, labels, self.context))
+        so_far = np.append(0, np.cumsum(glitches(batch.data.values)))
+        if (clear := so_far[batch.ends + 1] == so_far[batch.ends + 1 - self.context]).any():
+            batch = batch.keep(clear)
         samples, rng = self._samples(batch), np.random.default_rng(self.seed)
         present, vms = np.unique(batch.codes, return_inverse=True)
         if self.domains == 1 or (len(present) == 1 and isinstance(self.domains, str)):

@@ -4,6 +4,7 @@ import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import compress
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -256,6 +257,11 @@ class DetectorStream(Stream[Detector]):
 
         self._feed(data, remember, _CELLS_AT_ONCE)
         return data
+
+    def _needed_for(self, arriving: tuple[str, ...], remembered: tuple[str, ...]) -> set[str]:
+        names = list(dict.fromkeys(arriving + remembered))
+        groups = self.model.peer_groups(names)
+        return set(compress(names, np.isin(groups, groups[: len(arriving)])))
 
     def _assessment(self, rows: Data, hook: Callable[[Batch], dict[str, Array]]) -> Assessment:
         data, order = self._conform(rows)

@@ -172,13 +172,19 @@ class Stream(Generic[EstimatorT]):
         if tail is None:
             return data, np.ones(len(data), bool), None
         if tail.entities != data.entities:
-            arriving = set(data.entities)
+            arriving = self._needed_for(data.entities, tail.entities)
             wanted = np.repeat([name in arriving for name in tail.entities], tail.lengths)
             tail, resting = tail.take(wanted.astype(bool)), tail.take(~wanted.astype(bool))
         # The empty lead keeps the VMs in the order of `data`.
         lead = replace(tail.last(0), entities=data.entities, offsets=np.zeros_like(data.offsets))
         joined = concat([lead, tail, data])
-        return joined, joined.ticks >= data.ticks[data.offsets[:-1]][joined.codes], resting
+        first_new = np.full(len(joined.entities), np.iinfo(np.int64).max)
+        first_new[: len(data.entities)] = data.ticks[data.offsets[:-1]]
+        return joined, joined.ticks >= first_new[joined.codes], resting
+
+    def _needed_for(self, arriving: tuple[str, ...], remembered: tuple[str, ...]) -> set[str]:
+        """The VMs whose remembered rows the model reads, to answer for those `arriving`."""
+        return set(arriving)
 
     def _slots_of(self, entities: tuple[str, ...]) -> Ints:
         state = self.state

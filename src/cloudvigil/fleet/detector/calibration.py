@@ -38,7 +38,7 @@ USUAL_BUDGET = 0.5
 BAR, OPENING_BAR, PLAIN, METRICS = range(4)
 """The places in a VM's calibration. Each metric has two limits: for one reading, and for drift."""
 METRIC_STATE = fields(
-    "energy",  # the latest squared departures, fading
+    "energy",  # the latest squared departures, against the metric's limit, fading
     "size",  # of the last one
     "drift",  # their mean over about six rows
     "plain_rows",
@@ -50,7 +50,7 @@ METRIC_STATE = fields(
 _TEMPERATURE, _PLAIN_MARGIN = 4.0, 2.5
 _LOGITS_PER_HALVING = 2.0
 """On real servers, a bar this much higher about halves the alerts."""
-_LOWEST_BAR, _HIGHEST_BAR, _HIGHEST_OPENING_BAR = -2.0, -0.2, 1.2
+_LOWEST_BAR, _HIGHEST_BAR, _HIGHEST_OPENING_BAR = -2.0, -0.3, 1.2
 _DEPARTURE, _DRIFT, _PLAIN_DEPARTURE = 5.5, 2.4, 8.0
 """In deviations. Gaussian noise reaches the first about once in 25 million readings."""
 _PLAIN_ROWS, _EPISODE_ROWS = 3, 14
@@ -79,7 +79,7 @@ def calibrate(scorer: MonotoneScorer, budget: float, learnt: Learnt, day: float)
     possible = scores_and_shares(high, found, learnt.timeline, *known)[0] > 1
     logits, edges = scorer.logits(learnt.features), np.diff(possible, prepend=False).nonzero()[0]
     peaks = np.sort(np.maximum.reduceat(logits, edges)[::2])[::-1]
-    allowed = int(USUAL_BUDGET / 2 * len(sizes) / day)
+    allowed = math.ceil(USUAL_BUDGET / 2 * len(sizes) / day)
     return calibration_for(peaks[allowed] if allowed < len(peaks) else -np.inf, *usual, budget)
 
 
@@ -103,7 +103,16 @@ def _typical_daily_peak(values: Floats, day: float) -> Floats:
 
 def blank_state(vms: int, metrics: int) -> dict[str, Array]:
     """What `scores_and_shares` remembers."""
-    return {"supported": np.zeros(vms, np.int64), "metric_state": blank(METRIC_STATE, vms, metrics)}
+    return {
+        "supported": np.zeros(vms, np.int64),
+        "marks": np.zeros(vms, np.float32),
+        "metric_state": blank(METRIC_STATE, vms, metrics),
+    }
+
+
+def after_mark(marks: float, real: bool) -> float:
+    """What is taken off a VM's logits once one more of its incidents is marked real or false."""
+    return min(max(marks + (-0.5 if real else 1), -1.5), 4)
 
 
 def scores_and_shares(
@@ -118,7 +127,7 @@ def scores_and_shares(
     """Each row's score, NaN if no metric gave evidence, and each metric's share in it."""
     scores, shares = np.full(len(logits), np.nan), np.zeros(found.departure.shape, np.float32)
     states = memory["supported"], records(memory["metric_state"], METRIC_STATE)
-    known = calibrations, memory["place"]
+    known, logits = (calibrations, memory["place"]), logits - memory["marks"][timeline.vms]
     _follow(logits, found, timeline, *known, *states, window, pace, scores, shares)
     return scores, shares
 
@@ -147,7 +156,7 @@ def _follow(
             own.energy = kept * 0.7 * own.energy + TINY
             if not math.isnan(departure):
                 present, first = True, METRICS + 2 * k
-                own.energy += departure**2
+                own.energy += (departure / calibrations[place, first]) ** 2
                 votes += _votes(
                     own, departure, calibrations[place, first], calibrations[place, first + 1]
                 )
@@ -155,7 +164,7 @@ def _follow(
                 if own.plain_rows >= _PLAIN_ROWS:
                     least = max(least, 1 + math.log(abs(departure) / plain) / 30)
                 if _is_news(own, slows[t, k], pace):
-                    own.energy += _PLAIN_DEPARTURE**2
+                    own.energy += 2
                     least = max(least, _SLOW_SCORE)
             total += own.energy
         for k in range(departures.shape[1]):

@@ -48,9 +48,8 @@ def model_state(old: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]
     evidence.relations.gains[:-1] = maps.gains
     evidence.relations.weights[:-1, :, :NEURONS] = maps.neurons
 
-    usual = calibration_for(
-        0, *np.zeros((2, len(inputs.metrics))), settings["false_alerts_per_day"]
-    )
+    no_peaks = np.zeros(len(inputs.metrics))
+    usual = calibration_for(0, no_peaks, no_peaks, settings["false_alerts_per_day"])
     calibrations = np.tile(usual, (len(evidence.learnt), 1))
     calibrations[:, OPENING_BAR] = old["opening_bars"]
     kept = {"inputs": inputs, "threshold": old["threshold"], "calibrations": calibrations}

@@ -1,6 +1,7 @@
 """The recommended detector."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -9,8 +10,8 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from cloudvigil.alerting import AlertRule
-from cloudvigil.core.arrays import Array, Floats, Ints
-from cloudvigil.core.estimators.detector import Detector, healthy_windows
+from cloudvigil.core.arrays import Array, Bools, Floats, Ints
+from cloudvigil.core.estimators.detector import Detector, DetectorStream, healthy_windows
 from cloudvigil.core.estimators.inputs import Batch
 from cloudvigil.core.saving.registry import register
 from cloudvigil.core.tables.labels import Labels
@@ -19,11 +20,14 @@ from cloudvigil.fleet.detector import format_1
 from cloudvigil.fleet.detector.calibration import (
     OPENING_BAR,
     USUAL_BUDGET,
+    after_mark,
     blank_state,
     calibrate,
     scores_and_shares,
 )
 from cloudvigil.fleet.detector.scorer import MonotoneScorer
+
+_UNMARKED_ROWS, _AFTERMATH_ROWS, _MOST_EXAMPLES = 200, 15, 10_000
 
 
 @register("fleet-detector")
@@ -34,7 +38,8 @@ class FleetDetector(Detector):
     its past range, the VM's other metrics and the VM's peers. A small monotone network, trained
     beforehand on labelled incidents, weighs them. The threshold is 1 for every VM.
 
-    The detector goes on adapting as it scores, in the stream's memory.
+    The detector goes on adapting as it scores, in the stream's memory. Given labels, even for a
+    few incidents marked real or false, `fit` adjusts the network to them.
 
     Examples
     --------
@@ -51,7 +56,7 @@ class FleetDetector(Detector):
     false_alerts_per_day: float = Field(default=USUAL_BUDGET, gt=0, le=10)
     """The budget for each VM."""
     window: int = Field(default=14, ge=1, le=1000)
-    """The rows for which a departure counts. An alert outlasts its incident by fewer than these."""
+    """The rows for which a score can stay above the threshold after the last departure."""
     warm_up: int = Field(default=60, ge=10)
     """The fewest rows to learn from. A new VM without peers gets no score for this many."""
     timezone: str | None = None
@@ -95,6 +100,30 @@ class FleetDetector(Detector):
         """A number for each VM. Those that are compared with one another share one."""
         return self._evidence.peer_groups(entities)
 
+    def mark(self, stream: DetectorStream, entity: str, real: bool) -> bool:
+        """Tell a running stream that one of a VM's incidents was real, or was a false alert.
+
+        The VM then needs less evidence, or more, for its next alerts. The model does not change.
+
+        Parameters
+        ----------
+        stream : DetectorStream
+            A stream of this model.
+        entity : str
+            The VM.
+        real : bool
+            Whether something was wrong.
+
+        Returns
+        -------
+        bool
+            Whether the stream knows the VM.
+        """
+        if (slot := stream.state.slots.get(entity)) is not None:
+            marks = stream.state.memory["marks"]
+            marks[slot] = after_mark(marks[slot], real)
+        return slot is not None
+
     @classmethod
     def migrate(cls, saved: dict[str, Any], version: int) -> dict[str, Any]:
         """Carry a format-1 detector's levels, scales, daily habits and maps over."""
@@ -106,6 +135,31 @@ class FleetDetector(Detector):
 
     def _fit(self, batch: Batch, labels: Labels) -> None:
         self._scorer = self._pretrained()
+        self._learn_what_is_usual(batch, labels)
+        if labels.faulty.any():
+            self._scorer = self._scorer.taught(*self._marked_examples(batch, labels))
+            self._learn_what_is_usual(batch, labels)
+
+    def _marked_examples(self, batch: Batch, labels: Labels) -> tuple[Floats, Bools, Floats]:
+        """Features, truth and weights. Each marked span weighs 1, and so do `_UNMARKED_ROWS`."""
+        codes = labels.codes[batch.ends]
+        span = np.cumsum(np.append(True, (np.diff(codes) != 0) | (np.diff(batch.codes) != 0))) - 1
+        lengths, real = np.bincount(span)[span], codes > 0
+        # A long healthy span is background, not a false alert that someone looked at.
+        marked = real | ((codes == 0) & (lengths < _UNMARKED_ROWS))
+        weights = np.where(marked, 1 / lengths, 1 / _UNMARKED_ROWS)
+        strides = np.where(
+            marked, 1 + marked.sum() // _MOST_EXAMPLES, 1 + len(codes) // _MOST_EXAMPLES
+        )
+        aftermath = ~marked & (np.convolve(real, np.ones(_AFTERMATH_ROWS))[: len(real)] > 0)
+        chosen = (np.arange(len(codes)) % strides == 0) & ~aftermath
+        chosen[np.argmin(real)] = True
+        memory = self._evidence.new_memory(batch.data.entities)
+        parts = self._evidence.read(replace(batch, memory=memory))
+        features = np.vstack([found.features[chosen[rows]] for rows, _, found in parts])
+        return features, real[chosen], (weights * strides)[chosen]
+
+    def _learn_what_is_usual(self, batch: Batch, labels: Labels) -> None:
         self._evidence, calibrations = Evidence.fit(
             batch.keep(healthy_windows(batch, labels, self.context)),
             self.inputs,

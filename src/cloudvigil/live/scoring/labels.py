@@ -1,4 +1,4 @@
-"""Operators' labels, read as they are appended to a file and handed to an adaptive model."""
+"""Operators' labels, read as they are appended to a file and handed to a model that learns."""
 
 import json
 import logging
@@ -11,11 +11,12 @@ import pandas as pd
 from cloudvigil.alerting import AlertStream
 from cloudvigil.core.errors import InputError
 from cloudvigil.core.saving.storage import storable
-from cloudvigil.core.tables.labels import Labels
+from cloudvigil.core.tables.labels import NORMAL, Labels
 from cloudvigil.data.reading.times import parse_times
 
 if TYPE_CHECKING:
     from cloudvigil.dqn import AdaptiveClassifier
+    from cloudvigil.fleet.detector import FleetDetector
 
 MOST_PENDING = 10_000
 _LONGEST_LINE = 1 << 16
@@ -67,6 +68,19 @@ class LabelFeed:
         self.windows += len(rows)
         return bool(len(rows))
 
+    def mark(self, model: "FleetDetector", alerts: AlertStream, file: Path, scored: int) -> bool:
+        """Mark each span that has ended by `scored` as real or false. Says whether any was."""
+        if file.exists():
+            self._read(file, ())
+        marked = 0
+        for vm, first, last, label in self.pending:
+            if label == NORMAL:
+                alerts.accept(vm, first, last)
+            marked += last <= scored and model.mark(alerts.scoring, vm, real=label != NORMAL)
+        self.pending = [span for span in self.pending if span[2] > scored]
+        self.windows += marked
+        return bool(marked)
+
     def _read(self, file: Path, classes: tuple[str, ...]) -> None:
         with file.open("rb") as stream:
             last = bytes.fromhex(self.last_line)
@@ -99,4 +113,5 @@ def _span(line: bytes, classes: tuple[str, ...]) -> Span:
     if times.dtype.kind != "M" or times[0] > times[1] or not label.known.all():
         raise InputError("it needs a label, and dates with the start first")
     first, last = times.view("int64").tolist()
+    classes = classes or label.classes
     return entity, first, last, classes[label.codes_among(classes)[0]]

@@ -20,6 +20,7 @@ from cloudvigil.core.tables.meaning import meanings_from
 from cloudvigil.core.tables.scores import Scores
 from cloudvigil.core.tables.steps import CARRY_LIMIT
 from cloudvigil.core.tables.telemetry import Telemetry
+from cloudvigil.fleet.detector import FleetDetector
 from cloudvigil.live.config import HISTORY_OF_A_STORE, USUAL_BACKFILL, WatchConfig
 from cloudvigil.live.incidents import LEFT, Incident, incidents_in
 from cloudvigil.live.outputs.alertmanager import alert_label
@@ -77,7 +78,8 @@ class StepScorer:
             model,
             AlertStream(model, model.alert_rule.changed_by(self._config.rule)),
         )
-        self.learner = cast("AdaptiveClassifier", model) if self._config.labels else None
+        adapts = self._config.labels and not isinstance(model, FleetDetector)
+        self.learner = cast("AdaptiveClassifier", model) if adapts else None
         inputs = model.inputs
         self.meanings = meanings_from(
             inputs.metrics, inputs.usual_levels, self.stream.rule.meanings
@@ -225,9 +227,12 @@ class StepScorer:
 
     def learn(self) -> bool:
         """Pass new labels on to the model. Says whether there were any."""
-        if not (self.learner and self._config.labels and self.started):
+        if not (self._config.labels and self.started):
             return False
-        return self.labels.teach(self.learner, self.stream, self._config.labels, self.outages.heard)
+        given = self.stream, self._config.labels, self.outages.heard
+        if self.learner:
+            return self.labels.teach(self.learner, *given)
+        return self.labels.mark(cast(FleetDetector, self.model), *given)
 
 
 def _digest(config: WatchConfig) -> str:
@@ -244,6 +249,6 @@ def _watchable(config: WatchConfig) -> Detector:
         raise ConfigError(f"{name} was fitted on rows without dates, so it has no step to poll at")
     if text := model.inputs.categories:
         raise ConfigError(f"{name} reads the text columns {listed(text)}, which no query can give")
-    if config.labels and model.registered_as != "adaptive":
-        raise ConfigError(f"{name} cannot learn from `labels`; fit one with --model adaptive")
+    if config.labels and model.registered_as not in ("adaptive", "fleet-detector"):
+        raise ConfigError(f"{name} cannot learn from `labels`; use fleet-detector or adaptive")
     return model

@@ -9,7 +9,7 @@ import numpy as np
 from cloudvigil.core.arrays import Floats, Ints
 from cloudvigil.core.saving.storage import storable
 from cloudvigil.core.tables.telemetry import Telemetry
-from cloudvigil.preprocessing import Scaler
+from cloudvigil.preprocessing import Scaler, glitches
 
 FLEET = -1
 """The profile of a VM that has none of its own."""
@@ -36,6 +36,7 @@ class VMProfiles:
     @classmethod
     def fit(cls, data: Telemetry, rows: Ints, per_vm: bool) -> Self:
         """Learn from these healthy rows. A VM with few of them gets no profile of its own."""
+        rows = rows[~glitches(data.values[rows])]
         knee = np.array([_knee(column) for column in data.values[rows].T])
         values = np.arcsinh(data.values[rows] / knee)
         parts = np.split(values, np.searchsorted(rows, data.offsets[1:-1]))
