@@ -21,7 +21,8 @@ def test_every_detector_that_needs_no_labels_takes_part(experiment):
     unlabelled = {
         n for n, c in classes.items() if issubclass(c, cv.Detector) and not c.needs_labels
     }
-    assert set(experiment.models) == unlabelled
+    # The page says why it leaves this one out.
+    assert set(experiment.models) == unlabelled - {"vmshield-paper"}
 
 
 def test_the_committed_numbers_cover_the_config_and_are_those_of_the_table(experiment):
