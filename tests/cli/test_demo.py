@@ -35,7 +35,6 @@ def test_the_demo_tells_injected_faults_from_ordinary_work():
 def test_the_demo_ends_with_one_report_and_keeps_it(cli, tmp_path, monkeypatch):
     # `check` runs every smoke config already, so one paper will do here.
     monkeypatch.setattr(demo, "shipped_papers", lambda: ["som"])
-    monkeypatch.setattr(demo, "_SAMPLES", 300)
     done = cli("demo", "--out", "tour", "--jobs", "1")
     assert (done.code, done.out.splitlines()[-1]) == (0, "Report: tour/report.html")
     page = (tmp_path / "tour/report.html").read_text()
