@@ -25,7 +25,7 @@ from cloudvigil.core.tables.steps import sampling_step
 from cloudvigil.data import load_dataset
 from cloudvigil.fleet.forecaster.bounds import without_glitches
 from cloudvigil.fleet.forecaster.design import Calendar, Design
-from cloudvigil.fleet.forecaster.examples import Examples, draw_steps
+from cloudvigil.fleet.forecaster.examples import TrainingCases, draw_steps
 from cloudvigil.fleet.forecaster.features import FeatureMaker, with_every_feature
 from cloudvigil.fleet.forecaster.model import PRETRAINED
 from cloudvigil.fleet.forecaster.optimiser import Muon
@@ -174,7 +174,7 @@ def draw_examples(rng, design, machines, real):
     if not fleet:
         return draw_examples(rng, design, machines, real)
     maker = FeatureMaker(design, Calendar.at(step * 10**9), np.arange(metrics)[::-1])
-    return Examples.of(maker, fleet, origins, draw_steps(origins, horizon, rng), horizon)
+    return TrainingCases.of(maker, fleet, origins, draw_steps(origins, horizon, rng), horizon)
 
 
 def draw_planning_examples(rng, design):
@@ -194,7 +194,7 @@ def draw_planning_examples(rng, design):
         fleet.append(without_glitches(series, design.glitch_ratio))
         origins.append(history - 1 + np.sort(rng.permutation(stretch)[: ORIGINS // 2]))
     maker = FeatureMaker(design, Calendar.at(step * 10**9), np.arange(metrics)[::-1])
-    return Examples.of(maker, fleet, origins, draw_steps(origins, horizon, rng), horizon)
+    return TrainingCases.of(maker, fleet, origins, draw_steps(origins, horizon, rng), horizon)
 
 
 def draw_peak_examples(rng, design):
@@ -231,7 +231,7 @@ def draw_peak_examples(rng, design):
         origins.append(starts[starts >= LEAST_ROWS])
         steps.append(np.sort(near.clip(1, horizon))[starts >= LEAST_ROWS])
     maker = FeatureMaker(design, Calendar.at(step * 10**9), np.arange(metrics)[::-1])
-    return Examples.of(maker, fleet, origins, steps, horizon)
+    return TrainingCases.of(maker, fleet, origins, steps, horizon)
 
 
 def shard(path, seed, draw):
@@ -241,7 +241,7 @@ def shard(path, seed, draw):
     rng, parts = np.random.default_rng(seed), []
     while sum(map(len, parts)) < SHARD_CASES:
         parts.append(draw(rng))
-    examples = Examples.joined(parts)
+    examples = TrainingCases.joined(parts)
     np.savez(unfinished := path.with_name("partial.npz"), **vars(examples))
     unfinished.replace(path)
     print(f"{path.name}: {time.process_time():.0f} CPU s", flush=True)
@@ -249,7 +249,7 @@ def shard(path, seed, draw):
 
 def read_shard(path):
     with np.load(path) as saved:
-        return Examples(*(saved[field.name] for field in fields(Examples)))
+        return TrainingCases(*(saved[field.name] for field in fields(TrainingCases)))
 
 
 def group_files(work, group):
@@ -286,7 +286,9 @@ def pretrain(mixer, work, groups, rounds, checkpoint):
     for turn in range(done, rounds):
         rng = np.random.default_rng([2, turn])
         torch.manual_seed(turn)
-        examples = Examples.joined([read_shard(path) for path in group_files(work, turn % groups)])
+        examples = TrainingCases.joined(
+            [read_shard(path) for path in group_files(work, turn % groups)]
+        )
         batches = shuffled_batches(np.arange(len(examples)), BATCH_SIZE, rng)
         mixer.train()
         for index, rows in enumerate(batches):

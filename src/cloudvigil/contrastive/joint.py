@@ -144,7 +144,10 @@ class JointDetector(Detector, Training):
         if share := self.validation_share:
             rest, held = validation_split(batch.ends, codes, self.window, share, rng)
             if HEALTHY in codes[held] and FAULTY in codes[held]:
-                training, validation = rest, Validation(windows, codes, held, self._scores_of, rng)
+                training, validation = (
+                    rest,
+                    ValidationSample(windows, codes, held, self._scores_of, rng),
+                )
 
         batches = self._batches(windows.keep(training), codes[training], rng)
         paired = (
@@ -215,7 +218,7 @@ class JointDetector(Detector, Training):
             return self._network.encoder(inputs).float()
 
 
-class Validation:
+class ValidationSample:
     """A fixed sample of each class's `held` windows, which says when to stop and where to alarm."""
 
     def __init__(

@@ -17,7 +17,7 @@ _PERCENTAGES = ("cpu", "memory")
 
 
 @dataclass(frozen=True)
-class Effect:
+class Symptom:
     """What a fault does to one metric at full severity.
 
     A percentage uses up `size` of its headroom. A rate gains `size` times the VM's busy level.
@@ -29,25 +29,25 @@ class Effect:
     shape: Literal["steady", "ramp", "bursts"] = "steady"
 
 
-_LEAK = (Effect("memory", 1, "ramp"), Effect("cpu", 0.03, "ramp"))
-_CPU = (Effect("cpu", 1), Effect("syscalls", 0.2))
-_DISK = (Effect("disk", 4), Effect("cpu", 0.1), Effect("memory", 0.05), Effect("syscalls", 0.5))
-_THROTTLE = (Effect("network", -0.95),)
+_LEAK = (Symptom("memory", 1, "ramp"), Symptom("cpu", 0.03, "ramp"))
+_CPU = (Symptom("cpu", 1), Symptom("syscalls", 0.2))
+_DISK = (Symptom("disk", 4), Symptom("cpu", 0.1), Symptom("memory", 0.05), Symptom("syscalls", 0.5))
+_THROTTLE = (Symptom("network", -0.95),)
 
 # A fault's first effect is its essence; the others are side effects, applied where measured.
-FAULTS: dict[str, tuple[Effect, ...]] = {
+FAULTS: dict[str, tuple[Symptom, ...]] = {
     "memory_leak": _LEAK,
     "cpu_hog": _CPU,
-    "network_hog": (Effect("network", 4), Effect("cpu", 0.08), Effect("syscalls", 0.5)),
+    "network_hog": (Symptom("network", 4), Symptom("cpu", 0.08), Symptom("syscalls", 0.5)),
     "disk_hog": _DISK,
     "leak_cpu": _LEAK + _CPU,
     "leak_disk": _LEAK + _DISK,
     "leak_network": _LEAK + _THROTTLE,
     "leak_all": _LEAK + _CPU + _DISK + _THROTTLE,
-    "flood": (Effect("network", 6), Effect("syscalls", 2), Effect("cpu", 0.4)),
-    "privilege_escalation": (Effect("syscalls", 1.5, "bursts"), Effect("disk", 0.3, "bursts")),
-    "lateral_movement": (Effect("network", 0.8, "bursts"), Effect("syscalls", 0.5, "bursts")),
-    "resource_exhaustion": (Effect("cpu", 1, "ramp"), Effect("memory", 0.9, "ramp"), *_DISK[:1]),
+    "flood": (Symptom("network", 6), Symptom("syscalls", 2), Symptom("cpu", 0.4)),
+    "privilege_escalation": (Symptom("syscalls", 1.5, "bursts"), Symptom("disk", 0.3, "bursts")),
+    "lateral_movement": (Symptom("network", 0.8, "bursts"), Symptom("syscalls", 0.5, "bursts")),
+    "resource_exhaustion": (Symptom("cpu", 1, "ramp"), Symptom("memory", 0.9, "ramp"), *_DISK[:1]),
 }
 HOGS = ("memory_leak", "cpu_hog", "network_hog", "disk_hog")
 
@@ -122,7 +122,7 @@ def inject_faults(
 
 
 def apply_effect(
-    effect: Effect, reading: Floats, severity: float, busy: float, rng: np.random.Generator
+    effect: Symptom, reading: Floats, severity: float, busy: float, rng: np.random.Generator
 ) -> Floats:
     """One metric's readings over an episode, with the effect applied."""
     steps = len(reading)

@@ -5,7 +5,7 @@ give residuals, from their own state. `pooling` makes features of them, `residua
 for some rows, and `fleet` holds it for a model.
 """
 
-from cloudvigil.evidence.fleet import Evidence
+from cloudvigil.evidence.fleet import FleetEvidence
 from cloudvigil.evidence.pooling import FEATURES
 
-__all__ = ["FEATURES", "Evidence"]
+__all__ = ["FEATURES", "FleetEvidence"]

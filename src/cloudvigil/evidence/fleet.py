@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 @storable("evidence")
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class FleetEvidence:
     """What is usual for each VM of a fleet, and the means to say how new rows differ from it.
 
     A model learns one in `_fit`, gives its `new_memory` from `_new_memory`, and calls `read` on
@@ -55,12 +55,12 @@ class Evidence:
     --------
     >>> import numpy as np
     >>> import cloudvigil as cv
-    >>> from cloudvigil.evidence import Evidence
+    >>> from cloudvigil.evidence import FleetEvidence
     >>> class LargestDeparture(cv.Detector):
-    ...     _evidence: Evidence
+    ...     _evidence: FleetEvidence
     ...
     ...     def _fit(self, batch, labels):
-    ...         self._evidence = Evidence.fit(batch, self.inputs)[0]
+    ...         self._evidence = FleetEvidence.fit(batch, self.inputs)[0]
     ...
     ...     def _new_memory(self, entities):
     ...         return self._evidence.new_memory(entities)

@@ -26,7 +26,7 @@ from cloudvigil.experiments.config import (
 )
 from cloudvigil.experiments.papers import paper_named
 from cloudvigil.experiments.protocol import Outcome, Protocol, protocol_class
-from cloudvigil.experiments.sources import SOURCES, Source, make_source
+from cloudvigil.experiments.sources import SOURCES, DatasetSource, make_source
 
 
 class Stage(Settings):
@@ -61,7 +61,7 @@ class Job:
     model: str
     setting: dict[str, Any]
     seed: int
-    source: Source
+    source: DatasetSource
     estimator: Model
     protocol: Protocol
     stage: Stage | None = None
@@ -224,7 +224,7 @@ def _divide(
     return changes, {key: value for key, value in setting.items() if key not in fields}
 
 
-def _source(config: Config, label: str) -> Source:
+def _source(config: Config, label: str) -> DatasetSource:
     with within(f"datasets.{label}"):
         if label not in config.datasets and label not in SOURCES:
             raise ConfigError(f"not defined; {suggest(label, {*config.datasets, *SOURCES})}")

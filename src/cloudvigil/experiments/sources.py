@@ -23,7 +23,7 @@ from cloudvigil.data.simulator import Fleet
 AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.resolve())]
 
 
-class Source(Settings):
+class DatasetSource(Settings):
     """Telemetry, optionally narrowed and with faults injected."""
 
     source: str
@@ -74,7 +74,7 @@ class Source(Settings):
         """What the data are and who made them."""
 
 
-class Simulated(Source, Fleet):
+class Simulated(DatasetSource, Fleet):
     """A new fleet for each seed."""
 
     @property
@@ -86,7 +86,7 @@ class Simulated(Source, Fleet):
         return super().load(seed, self.simulate(seed))
 
 
-class Public(Source):
+class Public(DatasetSource):
     """A set from the catalogue."""
 
     def fetch(self, data_dir: Path | None) -> None:
@@ -107,7 +107,7 @@ class Public(Source):
         return _public(self.source, data_dir, self.checksum(data_dir))
 
 
-class Recorded(Source):
+class Recorded(DatasetSource):
     """The recordings in the package: the VMs `web` and `batch`."""
 
     def checksum(self, data_dir: Path | None) -> str:
@@ -121,7 +121,7 @@ class Recorded(Source):
         return load_recordings()
 
 
-class File(Source):
+class File(DatasetSource):
     """Anything that `cloudvigil.read` opens."""
 
     path: AbsolutePath
@@ -146,7 +146,7 @@ class File(Source):
         return data.annotate(**named)
 
 
-class TsbAd(Source):
+class TsbAd(DatasetSource):
     """A folder of TSB-AD's CSV files."""
 
     path: AbsolutePath
@@ -175,7 +175,7 @@ class TsbAd(Source):
         raise MissingDataError(f"{self.path} is no folder with files named {pattern}")
 
 
-SOURCES: dict[str, type[Source]] = {
+SOURCES: dict[str, type[DatasetSource]] = {
     "simulated": Simulated,
     "recorded": Recorded,
     "file": File,
@@ -184,7 +184,7 @@ SOURCES: dict[str, type[Source]] = {
 }
 
 
-def make_source(settings: dict[str, Any]) -> Source:
+def make_source(settings: dict[str, Any]) -> DatasetSource:
     """The source that `settings["source"]` names."""
     name = str(settings["source"])
     if name not in SOURCES:

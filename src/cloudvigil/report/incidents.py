@@ -34,7 +34,7 @@ _LEAST_ROWS_BEFORE, _DAYS_BEFORE_RUNNING_OUT = 72, 3
 
 
 @dataclass(frozen=True, eq=False)
-class Event:
+class ShownEvent:
     """A row of the table of groups, with its alerts: the origin's first, and then the worst."""
 
     alerts: list[Alert]
@@ -65,7 +65,7 @@ class Event:
 
 
 @dataclass(frozen=True)
-class Panel:
+class MetricPanel:
     """One chart of an event. One that is not `shown` appears when a filter asks for it."""
 
     title: str
@@ -86,7 +86,7 @@ class IncidentReport:
     excerpts: Excerpts
 
     @cached_property
-    def events(self) -> list[Event]:
+    def events(self) -> list[ShownEvent]:
         """The worst groups, each with its alerts."""
         groups = self.groups[:_MOST_EVENTS].fillna({"metric": ""}).to_dict("records")
         members: dict[str, list[Alert]] = {group["group"]: [] for group in groups}
@@ -97,7 +97,7 @@ class IncidentReport:
         for group in groups:
             own, origin = members[group["group"]], (group["origin"], group["metric"])
             own.insert(0, own.pop([(one["entity"], one["metric"]) for one in own].index(origin)))
-            events.append(Event(own, self._checked.step, *(group[name] for name in COLUMNS)))
+            events.append(ShownEvent(own, self._checked.step, *(group[name] for name in COLUMNS)))
         return events
 
     @property
@@ -191,7 +191,7 @@ class IncidentReport:
     def _timeline(self) -> str:
         return timeline(self.alerts, self._checked, len(self.excerpts.data.entities))
 
-    def _panels(self, event: Event, most: int) -> Iterator[Panel]:
+    def _panels(self, event: ShownEvent, most: int) -> Iterator[MetricPanel]:
         """A large event opens with its VMs' median in each metric. Then comes each alert."""
         if not most:
             return
@@ -206,9 +206,9 @@ class IncidentReport:
             chart = panel(excerpt, axis, tick(alert["start"]), tick(alert["end"]), severity)
             words = "also abnormal" if metric in _metrics(alert)[1:] else in_words(alert)
             caption, shown = words.removeprefix(f"{metric} "), place < _PANELS_SHOWN
-            yield Panel(f"{vm}: {metric}", caption, chart, severity, vm, metric, shown)
+            yield MetricPanel(f"{vm}: {metric}", caption, chart, severity, vm, metric, shown)
 
-    def _medians(self, wanted: list[tuple[Alert, str]], axis: TimeAxis) -> Iterator[Panel]:
+    def _medians(self, wanted: list[tuple[Alert, str]], axis: TimeAxis) -> Iterator[MetricPanel]:
         for metric, count in Counter(metric for _, metric in wanted).most_common(_MOST_MEDIANS):
             if count <= _PANELS_SHOWN:
                 return
@@ -219,9 +219,11 @@ class IncidentReport:
             severity = alerts[count // 2]["severity"]
             chart = panel(self.excerpts.median(excerpts), axis, start, end, severity)
             caption = "their median" + f", from {len(sample)} of them" * (len(sample) < count)
-            yield Panel(f"{count:,} VMs: {metric}", caption, chart, severity, "", metric, True)
+            yield MetricPanel(
+                f"{count:,} VMs: {metric}", caption, chart, severity, "", metric, True
+            )
 
-    def _axis_around(self, event: Event) -> TimeAxis:
+    def _axis_around(self, event: ShownEvent) -> TimeAxis:
         start, end, step = tick(event.start), tick(event.end), event.step
         before = max((end - start) // 2, _LEAST_ROWS_BEFORE * step)
         last = min(end + before // 2, max(self._checked.last, end))

@@ -20,7 +20,7 @@ from cloudvigil.experiments.write_up import report_of
 from cloudvigil.report import Block, Chart, Report, Section, Table, write_report
 from cloudvigil.report.tables import moment
 from cloudvigil.workflows.detect import detect
-from cloudvigil.workflows.findings import REPORT, Findings
+from cloudvigil.workflows.findings import REPORT, CommandResult
 from cloudvigil.workflows.forecast import forecast
 from cloudvigil.workflows.sources import log
 
@@ -114,7 +114,7 @@ def against_the_faults(alerts: Alerts, fleet: Telemetry) -> tuple[str, Table]:
     return verdict, Table("faults", "Each alert, worst first, and then each missed fault.", cells)
 
 
-def _saved(title: str, findings: Findings, folder: Path, charts: int) -> Section:
+def _saved(title: str, findings: CommandResult, folder: Path, charts: int) -> Section:
     log.info(f"{findings}\n\nReport: {findings.save(folder, overwrite=True)}")
     facts = " ".join([f"{findings.report.title}.", *findings.report.introduction])
     return Section(title, [facts, *_highlights(findings.report, charts)])

@@ -22,7 +22,7 @@ from cloudvigil.data.overview import one_line, period
 from cloudvigil.data.reading.times import Clock, parse_times
 from cloudvigil.report import Report, Section
 from cloudvigil.report.incidents import IncidentReport
-from cloudvigil.workflows.findings import Findings, noting_warnings, what_was_read
+from cloudvigil.workflows.findings import CommandResult, noting_warnings, what_was_read
 from cloudvigil.workflows.models import ModelChoice, choose_model, name_of, own_copy
 from cloudvigil.workflows.sources import DataSource, read_for
 
@@ -32,7 +32,7 @@ _MOST_SHOWN = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Incidents(Findings):
+class Incidents(CommandResult):
     """What `detect` found. It prints as the command's summary, and `save` writes its files.
 
     Attributes

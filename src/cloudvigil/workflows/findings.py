@@ -23,7 +23,7 @@ REPORT = "report.html"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Findings(ABC):
+class CommandResult(ABC):
     """The result of a command. Printed, it is the command's summary."""
 
     TABLES: ClassVar[tuple[str, ...]]

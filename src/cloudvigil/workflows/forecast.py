@@ -28,7 +28,7 @@ from cloudvigil.preprocessing import find_gaps
 from cloudvigil.report import Report, outlook
 from cloudvigil.report.tables import moment
 from cloudvigil.workflows import planning
-from cloudvigil.workflows.findings import Findings, noting_warnings, what_was_read
+from cloudvigil.workflows.findings import CommandResult, noting_warnings, what_was_read
 from cloudvigil.workflows.models import ModelChoice, choose_model, name_of, own_copy
 from cloudvigil.workflows.sources import DataSource, read_for
 
@@ -43,7 +43,7 @@ class Capacity(ResultTable):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LoadOutlook(Findings):
+class LoadOutlook(CommandResult):
     """What `forecast` found. It prints as the command's summary, and `save` writes its files.
 
     Attributes

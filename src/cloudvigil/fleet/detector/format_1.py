@@ -11,7 +11,7 @@ import numpy as np
 
 from cloudvigil.core.arrays import Array, Floats
 from cloudvigil.core.saving.storage import storable
-from cloudvigil.evidence import Evidence
+from cloudvigil.evidence import FleetEvidence
 from cloudvigil.evidence.rates import RATE
 from cloudvigil.evidence.recent import RECENT
 from cloudvigil.evidence.relations import NEURONS
@@ -40,7 +40,7 @@ class _SavedMaps:
 def model_state(old: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
     """The fitted state of a detector."""
     inputs, maps = old["inputs"], old["maps"]
-    evidence = Evidence.blank(inputs, old["constants"]["day"], settings["warm_up"], None)
+    evidence = FleetEvidence.blank(inputs, old["constants"]["day"], settings["warm_up"], None)
     evidence.memory["usual"][:] = _usual_features(len(inputs.metrics))
     evidence.memory["place"][:] = old["learnt"]["map"]
     carry_over(old["learnt"], evidence.memory, evidence.pace)

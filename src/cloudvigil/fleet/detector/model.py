@@ -15,7 +15,7 @@ from cloudvigil.core.estimators.detector import Detector, DetectorStream, health
 from cloudvigil.core.estimators.inputs import Batch
 from cloudvigil.core.saving.registry import register
 from cloudvigil.core.tables.labels import Labels
-from cloudvigil.evidence import Evidence
+from cloudvigil.evidence import FleetEvidence
 from cloudvigil.fleet.detector import format_1
 from cloudvigil.fleet.detector.calibration import (
     OPENING_BAR,
@@ -63,7 +63,7 @@ class FleetDetector(Detector):
     """The zone whose clock the VMs' daily and weekly habits follow, such as "Europe/Berlin"."""
 
     _threshold: float | None = 1.0
-    _evidence: Evidence
+    _evidence: FleetEvidence
     _scorer: MonotoneScorer
     _calibrations: Floats
     """For each training VM, and last for any other."""
@@ -160,7 +160,7 @@ class FleetDetector(Detector):
         return features, real[chosen], (weights * strides)[chosen]
 
     def _learn_what_is_usual(self, batch: Batch, labels: Labels) -> None:
-        self._evidence, calibrations = Evidence.fit(
+        self._evidence, calibrations = FleetEvidence.fit(
             batch.keep(healthy_windows(batch, labels, self.context)),
             self.inputs,
             self.warm_up,

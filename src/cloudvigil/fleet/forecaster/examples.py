@@ -18,7 +18,7 @@ _STEPS_PER_CASE, _CASES_PER_WEIGHT, _NEAR_STEPS = 4, 200, 32
 
 
 @dataclass(frozen=True, eq=False)
-class Examples:
+class TrainingCases:
     """Arrays with a row per case. The four of `Features.inputs` are in half precision."""
 
     by_origin: Floats

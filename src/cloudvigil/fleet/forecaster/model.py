@@ -25,7 +25,7 @@ from cloudvigil.fleet.forecaster.bounds import (
     without_glitches,
 )
 from cloudvigil.fleet.forecaster.design import Calendar, Design
-from cloudvigil.fleet.forecaster.examples import Examples
+from cloudvigil.fleet.forecaster.examples import TrainingCases
 from cloudvigil.fleet.forecaster.features import FeatureMaker, companions_in, with_every_feature
 from cloudvigil.fleet.forecaster.mixer import Mixer
 from cloudvigil.fleet.forecaster.past import LEAST_ROWS
@@ -149,7 +149,7 @@ class FleetForecaster(Forecaster):
         most = self.samples // len(sources)
         parts = [part for source in sources for part in training.draw_examples(*source, most, rng)]
         if sum(map(len, parts)):
-            examples = Examples.joined(parts)
+            examples = TrainingCases.joined(parts)
             rate = self.learning_rate or (_TRAINING_RATE if self.width else _FINE_TUNING_RATE)
             settings = self.model_dump(include={"epochs", "batch_size", "weight_decay"})
             for mixer in self._mixers:

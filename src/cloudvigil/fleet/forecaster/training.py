@@ -11,7 +11,7 @@ import torch
 from cloudvigil.core.arrays import Floats, Ints
 from cloudvigil.core.estimators.series import Series
 from cloudvigil.fleet.forecaster.design import Design
-from cloudvigil.fleet.forecaster.examples import Examples, draw_steps
+from cloudvigil.fleet.forecaster.examples import TrainingCases, draw_steps
 from cloudvigil.fleet.forecaster.features import FeatureMaker
 from cloudvigil.fleet.forecaster.mixer import Mixer
 from cloudvigil.fleet.forecaster.optimiser import Muon
@@ -49,7 +49,7 @@ def adapted(mixer: Mixer, trained_for: Design, design: Design) -> Mixer:
 
 def draw_examples(
     maker: FeatureMaker, fleet: Sequence[Series], horizon: int, most: int, rng: np.random.Generator
-) -> Iterator[Examples]:
+) -> Iterator[TrainingCases]:
     """About `most` cases at most, a VM at a time."""
     # A large fleet is sampled, so that each VM has enough cases to tell its usual error.
     room = max(1, most // (_LEAST_ORIGINS * len(maker.companions)))
@@ -61,14 +61,14 @@ def draw_examples(
         versions = {series: 1 - _DISTURBED_SHARE, _disturbed(series, rng): _DISTURBED_SHARE}
         origins = [_origins(series, share * part, rng) for part in versions.values()]
         if len(origins[-1]):
-            yield Examples.of(
+            yield TrainingCases.of(
                 maker, list(versions), origins, draw_steps(origins, horizon, rng), horizon
             )
 
 
 def train_mixer(
     mixer: Mixer,
-    examples: Examples,
+    examples: TrainingCases,
     rng: np.random.Generator,
     *,
     epochs: int,
