@@ -1,5 +1,7 @@
 """The paper's promise, which its own method does not keep: detection with few labels or none."""
 
+from typing import ClassVar
+
 import numpy as np
 from pydantic import Field
 from torch.optim import Optimizer
@@ -44,6 +46,8 @@ class ContrastiveDetector(JointDetector):
     >>> model.score(cpu[300:]).flagged[[70, 99]].tolist()
     [False, True]
     """
+
+    needs_labels: ClassVar[bool] = False
 
     encoder: EncoderName = "per-metric"
     self_supervised: bool = True

@@ -211,7 +211,7 @@ class Watcher:
     def _publish(self, began: float, now: int | None = None) -> None:
         scorer, ledger = self.scorer, self.ledger
         try:
-            learnt, self.problems["labels"] = scorer.learn(), ""
+            learnt, self.problems["labels"] = scorer.learn(ledger.open.values()), ""
         except OSError as error:
             learnt, self.problems["labels"] = False, str(error)
         self.save(checkpoint=learnt or time.monotonic() >= self._next_checkpoint)

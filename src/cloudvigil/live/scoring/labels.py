@@ -2,14 +2,15 @@
 
 import json
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import pandas as pd
 
-from cloudvigil.alerting import AlertStream
 from cloudvigil.core.errors import InputError
+from cloudvigil.core.estimators.detector import DetectorStream
 from cloudvigil.core.saving.storage import storable
 from cloudvigil.core.tables.labels import NORMAL, Labels
 from cloudvigil.data.reading.times import parse_times
@@ -23,6 +24,9 @@ _LONGEST_LINE = 1 << 16
 
 Span: TypeAlias = tuple[str, int, int, str]
 """A VM, its first and last time, and their label."""
+
+Accept: TypeAlias = Callable[[str, int, int], None]
+"""Told of each span that is labelled normal."""
 
 log = logging.getLogger(__name__)
 
@@ -42,17 +46,15 @@ class LabelFeed:
     windows: int = 0
     """How many of the model's windows were given a label."""
 
-    def teach(
-        self, model: "AdaptiveClassifier", alerts: AlertStream, file: Path, scored: int
-    ) -> bool:
+    def teach(self, model: "AdaptiveClassifier", accept: Accept, file: Path, scored: int) -> bool:
         """Reveal the labels of the steps up to `scored`. Says whether the model got any."""
         if file.exists():
             self._read(file, model.classes)
         if not self.pending:
             return False
         for vm, first, last, label in self.pending:
-            if not Labels.parse([label]).faulty[0]:
-                alerts.accept(vm, first, last)
+            if label == NORMAL:
+                accept(vm, first, last)
         spans = pd.DataFrame(self.pending, columns=["entity", "first", "last", "label"])
         self.pending = [
             (vm, max(first, scored + 1), last, label)
@@ -68,15 +70,22 @@ class LabelFeed:
         self.windows += len(rows)
         return bool(len(rows))
 
-    def mark(self, model: "FleetDetector", alerts: AlertStream, file: Path, scored: int) -> bool:
+    def mark(
+        self,
+        model: "FleetDetector",
+        stream: DetectorStream,
+        accept: Accept,
+        file: Path,
+        scored: int,
+    ) -> bool:
         """Mark each span that has ended by `scored` as real or false. Says whether any was."""
         if file.exists():
             self._read(file, ())
         marked = 0
         for vm, first, last, label in self.pending:
             if label == NORMAL:
-                alerts.accept(vm, first, last)
-            marked += last <= scored and model.mark(alerts.scoring, vm, real=label != NORMAL)
+                accept(vm, first, last)
+            marked += last <= scored and model.mark(stream, vm, real=label != NORMAL)
         self.pending = [span for span in self.pending if span[2] > scored]
         self.windows += marked
         return bool(marked)

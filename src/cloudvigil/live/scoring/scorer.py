@@ -225,14 +225,21 @@ class StepScorer:
                 self.learner.forget(departed)
         return departed
 
-    def learn(self) -> bool:
-        """Pass new labels on to the model. Says whether there were any."""
+    def learn(self, known: Collection[Incident]) -> bool:
+        """Pass new labels on to the model. Says whether there were any. `known` are open."""
         if not (self._config.labels and self.started):
             return False
-        given = self.stream, self._config.labels, self.outages.heard
+
+        def accept(vm: str, first: int, last: int) -> None:
+            self.stream.accept(vm, first, last)
+            for incident in known:
+                if incident.entity == vm and incident.start <= last and first <= incident.end:
+                    incident.takeover = None
+
+        given = accept, self._config.labels, self.outages.heard
         if self.learner:
             return self.labels.teach(self.learner, *given)
-        return self.labels.mark(cast(FleetDetector, self.model), *given)
+        return self.labels.mark(cast(FleetDetector, self.model), self.stream.scoring, *given)
 
 
 def _digest(config: WatchConfig) -> str:

@@ -61,7 +61,7 @@ class TimeSplit(Protocol):
         train, test, labels = self._parts(in_own_steps(data), seed)
         train, test = (jittered(part, self.jitter, rng) for part in (train, test))
         rows = self._measured_rows(test, labels, model)
-        taught = self.labels or model.needs_labels
+        taught = self.labels or model.needs_labels or isinstance(model, JointDetector)
         shown = train["label"] if taught else None
         fit_seconds = cpu_seconds(model.fit, without_annotations(train), shown)
 
