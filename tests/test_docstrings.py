@@ -36,7 +36,7 @@ EXAMPLES = {
 
 def documented(thing):
     """The names under the docstring's Parameters or Attributes."""
-    lines = re.findall(r"^(\S.*?) :(?: |$)", inspect.getdoc(thing) or "", re.M)
+    lines = re.findall(r"^(\S.*?(?= :(?: |$))|\*+\w+$)", inspect.getdoc(thing) or "", re.M)
     return {name.strip(" *") for line in lines for name in line.split(",")}
 
 

@@ -44,7 +44,8 @@ def test_a_run_leaves_results_a_report_and_a_config_that_repeats_it(cli, config,
     assert auc["som", 0] != auc["som", 1]
 
     page = (tmp_path / "one/report.html").read_text()
-    assert f"{auc['som'].mean():.3f} ±" in page
+    assert f"{auc['random'].mean():.3f} ±" in page
+    assert f"{auc['som'].mean():.3f} (" in page  # Its interval is cut off at 1.
     assert r"\toprule" in (tmp_path / "one/tables/main.tex").read_text()
     assert json.loads((tmp_path / "one/run.json").read_text())["environment"]["numpy"]
     (tmp_path / "one/report.html").unlink()

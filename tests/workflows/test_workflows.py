@@ -10,6 +10,7 @@ import pytest
 import cloudvigil as cv
 from cloudvigil.core.errors import ConfigError, InputError
 from cloudvigil.core.saving import files
+from cloudvigil.report import as_html
 
 
 def fleet(rows=2016, step="5min"):
@@ -145,7 +146,7 @@ def test_rows_are_scored_once_and_alerting_calls_no_model(monkeypatch):
             return batch.values.max(axis=1)
 
     found = cv.detect(fleet(), "2025-01-09", Counting())
-    assert (len(found.alerts), len(found.report.sections[-1].blocks)) == (1, 1)
+    assert (len(found.alerts), "a: mem" in as_html(found.report)) == (1, True)
     assert scored == [4 * 288]
     ours = {name.split(".")[1] for name in callers if name.startswith("cloudvigil.")}
     assert ours == {"workflows", "core"}
