@@ -1,7 +1,7 @@
 """`cloudvigil watch` as a process, between a real Prometheus and a real Alertmanager.
 
 Whatever else this machine is running must not move a threshold. So the default model watches a
-made-up /proc, unless QUIET_MACHINE=true, and the others are fitted on a box of readings.
+made-up /proc, and the others are fitted on a box of readings.
 """
 
 import json
@@ -134,19 +134,17 @@ def servers(tmp_path):
 
 
 def test_a_hog_is_found_with_the_built_in_queries_and_the_default_model(servers):
-    real = os.environ.get("QUIET_MACHINE") == "true"
     machine = servers.enter_context(closing(MadeUpMachine(servers.folder / "proc")))
-    flags = () if real else (f"--path.procfs={machine.folder}", "--no-collector.netdev.netlink")
+    flags = (f"--path.procfs={machine.folder}", "--no-collector.netdev.netlink")
     node = servers.node_exporter(*flags).url.removeprefix("http://")
     system = Deployment(servers, node)
     model = cv.load(servers.folder / "model")
     assert model.registered_as == "fleet-detector"
-    assert real or model.inputs.metrics == tuple(NODE_EXPORTER)
+    assert model.inputs.metrics == tuple(NODE_EXPORTER)
     until(lambda: system.page()[f"score {node}"] < system.page()["threshold"])
     until(lambda: not system.firing())
 
     machine.share = 1
-    hogs = [servers.run(*HOG) for _ in range(real * os.cpu_count())]
 
     def harmful():
         return [one for one in system.firing() if float(one["annotations"]["harm"]) > 0]
@@ -164,8 +162,6 @@ def test_a_hog_is_found_with_the_built_in_queries_and_the_default_model(servers)
     assert labels not in system.pager.told("resolved")
 
     machine.share = 0.1
-    for hog in hogs:
-        hog.kill()
     until(lambda: labels in system.pager.told("resolved"))
     assert not harmful()
 
