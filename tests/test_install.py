@@ -59,6 +59,6 @@ def test_detect_and_forecast_need_no_writable_install_or_home(tmp_path):
         line = [sys.executable, "-m", "cloudvigil", *command, "x.csv", "--out", command[0]]
         ran = subprocess.run(line, cwd=tmp_path, env=environment, capture_output=True, text=True)
         assert ran.returncode == 0, ran.stderr
-        assert "<svg" in (tmp_path / command[0] / "report.html").read_text()
+        assert "<figure" in (tmp_path / command[0] / "report.html").read_text()
     assert pd.read_csv(tmp_path / "detect" / "alerts.csv")["metric"].tolist() == ["cpu"]
     assert len(pd.read_csv(tmp_path / "forecast" / "forecast.csv")) == 3
