@@ -1,10 +1,7 @@
 """PyOD's and scikit-learn's outlier estimators as detectors."""
 
 import inspect
-import random
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,6 +13,7 @@ from cloudvigil.baselines.detectors import PooledDetector
 from cloudvigil.core.arrays import Floats
 from cloudvigil.core.errors import ConfigError, DataWarning, InputError
 from cloudvigil.core.saving.registry import register
+from cloudvigil.core.seeding import global_seed
 
 __all__ = ["register_estimator"]
 
@@ -149,13 +147,13 @@ class WrappedEstimator(PooledDetector):
         try:
             # Cloned again, since some estimators act on their parameters only in `__init__`.
             self._estimator = clone(clone(self.prototype).set_params(**settings, **seeds))
-            with _global_seed(self.seed):
+            with global_seed(self.seed):
                 self._estimator.fit(self._training.copy())
         except (TypeError, ValueError) as error:
             raise ConfigError(f"{self.registered_as} cannot be fitted: {error}") from error
 
     def _outlier_scores(self, scaled: Floats) -> Floats:
-        with _global_seed(self.seed):
+        with global_seed(self.seed):
             if _is_pyod(self._estimator):
                 return np.asarray(self._estimator.decision_function(scaled.copy()), float)
             return -np.asarray(self._estimator.score_samples(scaled.copy()), float)
@@ -193,16 +191,3 @@ def _is_plain(value: Any) -> bool:
 
 def _agree(first: Floats, second: Floats) -> bool:
     return np.allclose(first, second, rtol=1e-4, atol=1e-6, equal_nan=True)
-
-
-@contextmanager
-def _global_seed(seed: int) -> Iterator[None]:
-    """Seed Python's and numpy's global generators for a block: some estimators use no other."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
-    random.seed(seed)
-    np.random.seed(seed)  # noqa: NPY002
-    try:
-        yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)  # noqa: NPY002

@@ -149,7 +149,7 @@ class _Search:
 
     def run(self, parts: Sequence[Settings]) -> Dependencies:
         # These run every job, but import much that plays no part in one.
-        for path in ("experiments/jobs.py", "experiments/worker.py"):
+        for path in ("experiments/jobs.py", "experiments/worker.py", "core/seeding.py"):
             self.found.own[path] = checksum(self.finder.text(PACKAGE / path))
         for part in parts:
             self.add_class(type(part))

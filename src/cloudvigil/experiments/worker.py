@@ -6,7 +6,6 @@ holds nor those on disk need be the ones that the key was made from.
 
 import os
 import pickle
-import random
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -21,12 +20,12 @@ from types import CodeType, ModuleType
 from typing import Any, ClassVar, Self
 
 import cloudpickle
-import numpy as np
 
 from cloudvigil.core.errors import DataWarning
 from cloudvigil.core.estimators.fitting import quiet
 from cloudvigil.core.saving.registry import register
 from cloudvigil.core.saving.versions import source_digest
+from cloudvigil.core.seeding import global_seed, global_states_kept
 from cloudvigil.core.tables.telemetry import Telemetry
 from cloudvigil.experiments.dependencies import (
     PACKAGE,
@@ -97,9 +96,7 @@ class PackedJob:
 def seeded(seed: int) -> Iterator[None]:
     """Seed the global generators of Python, numpy and torch, and put their states back after."""
     with ExitStack() as stack:
-        stack.enter_context(_global_states_kept())
-        random.seed(seed)
-        np.random.seed(seed)  # noqa: NPY002
+        stack.enter_context(global_seed(seed))
         if torch := sys.modules.get("torch"):
             stack.callback(torch.set_rng_state, torch.get_rng_state())
             torch.manual_seed(seed)
@@ -124,22 +121,12 @@ class _TorchSeeder(MetaPathFinder):
 
         def execute_and_seed(torch: ModuleType) -> None:
             # The job must draw the same numbers as in a worker that had torch already.
-            with _global_states_kept():
+            with global_states_kept():
                 execute(torch)
             torch.manual_seed(self.seed)
 
         spec.loader.exec_module = execute_and_seed
         return spec
-
-
-@contextmanager
-def _global_states_kept() -> Iterator[None]:
-    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
-    try:
-        yield
-    finally:
-        random.setstate(python)
-        np.random.set_state(numpy)  # noqa: NPY002
 
 
 class _SentModules(MetaPathFinder):
