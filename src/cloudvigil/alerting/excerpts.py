@@ -10,7 +10,6 @@ import pandas as pd
 
 from cloudvigil.alerting.alerts import ANOMALY, Alerts
 from cloudvigil.core.arrays import Bools, Floats, Ints
-from cloudvigil.core.tables.levels import HOURS
 from cloudvigil.core.tables.telemetry import Telemetry
 
 BAND_WIDTH = 3
@@ -111,8 +110,7 @@ class Excerpts:
 
 def daily_swing(inputs: Any, places: Ints | int, ticks: Ints) -> Floats:
     """Rows by metrics: how far the hour of each of `ticks` usually lies above the others."""
-    hours = (ticks / (inputs.day / HOURS)).astype(int) % HOURS
-    return np.asarray(inputs.usual_levels.daily[places, hours])
+    return np.asarray(inputs.usual_levels.daily[places, inputs.hours(ticks)])
 
 
 def tick(time: Any) -> int:

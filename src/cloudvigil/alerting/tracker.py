@@ -20,7 +20,6 @@ from cloudvigil.alerting.running_out import Stores, stores_among
 from cloudvigil.alerting.silences import NEVER, Silences
 from cloudvigil.core.arrays import Array, Bools, Floats, Ints
 from cloudvigil.core.saving.storage import storable
-from cloudvigil.core.tables.levels import HOURS
 from cloudvigil.core.tables.meaning import meanings_from
 from cloudvigil.core.tables.scores import Assessment
 from cloudvigil.core.tables.telemetry import Telemetry
@@ -192,7 +191,7 @@ class AlertTracker:
         usual["low"], usual["high"] = levels.low[places], levels.high[places]
         stores = np.full(len(inputs.metrics), NONE)
         stores[self._stores] = range(len(self._stores))
-        hours = (data.ticks / (inputs.day / HOURS)).astype(np.int64) % HOURS
+        hours = inputs.hours(data.ticks)
         values, running_out = (
             np.ascontiguousarray(data.values, float),
             np.isfinite(days_left).sum(1) > 0,

@@ -12,7 +12,7 @@ from cloudvigil.core.arrays import Array, Bools, Floats, Ints
 from cloudvigil.core.errors import InputError
 from cloudvigil.core.saving.storage import storable
 from cloudvigil.core.tables.columns import Columns
-from cloudvigil.core.tables.levels import Levels
+from cloudvigil.core.tables.levels import HOURS, Levels
 from cloudvigil.core.tables.steps import (
     ASSUMED_STEP,
     CARRY_LIMIT,
@@ -115,6 +115,10 @@ class Inputs:
         if self.slow_limits is None:
             return np.broadcast_to(CARRY_LIMIT, (len(entities), len(self.metrics)))
         return self.slow_limits[self.places(entities)]
+
+    def hours(self, ticks: Ints) -> Ints:
+        """Each time's hour of the day, as `usual_levels.daily` is laid out."""
+        return (ticks / (self.day / HOURS)).astype(np.int64) % HOURS
 
     def seen(self, data: Telemetry) -> Bools:
         """The dated rows of `data` that lie within their VM's training rows."""
